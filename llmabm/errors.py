@@ -1,0 +1,48 @@
+"""The errors that llmabm raises. Each message names the cause and, where there is one, the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class LLMABMError(Exception):
+    """Something that the user can put right. The command line prints it and exits with status 2."""
+
+
+class InputError(LLMABMError, ValueError):
+    """A parameter, question, template, map or settings file is wrong."""
+
+
+class LLMError(LLMABMError):
+    """The language model could not be fetched, loaded or run."""
+
+
+class StorageError(LLMABMError):
+    """A cache or run folder could not be read or written."""
+
+
+class StepError(LLMABMError):
+    """Agent code broke the rules of a step, or the model has already failed."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Return a sentence that offers the nearest known name, or else lists them."""
+    names = sorted(known)
+    if close := get_close_matches(name.lower(), names, n=1):
+        return f"Did you mean {close[0]!r}?"
+    shown = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
+    return f"Choose from: {shown}." if names else "There are none to choose from."
+
+
+def explain(error: "ValidationError") -> str:
+    """Put pydantic's findings into one line."""
+    findings = []
+    for problem in error.errors()[:5]:
+        where = ".".join(str(part) for part in problem["loc"])
+        what = "unknown setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+        what = what.removeprefix("Value error, ")
+        findings.append(f"{where}: {what}" if where else what)
+    return "; ".join(findings)

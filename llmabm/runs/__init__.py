@@ -1,0 +1,1 @@
+"""Running a scenario, and the folder and report that a run leaves."""

@@ -1,0 +1,1 @@
+"""Towns, people, policies and declared features. Knows nothing of language models."""
