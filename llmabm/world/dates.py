@@ -1,0 +1,73 @@
+"""Read dates as people and spreadsheets spell them, without guessing between day and month."""
+
+import re
+from datetime import date, datetime
+
+from dateutil import parser
+
+from ..errors import InputError
+
+_TIME = re.compile(
+    r"(?:T|,?\s+)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:Z|UTC|GMT|[+-]\d\d:?\d\d)?$", re.I
+)
+_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?:[.,]0+)?")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/. ]+(\d\d?)[-/. ]+(\d\d?)\.?")
+_YEAR_LAST = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4}|\d\d)\.?")
+
+
+def parse_date(text: str) -> date:
+    """Read one date, such as 2020-03-23, 20200323, 23/03/2020 or 23 March 2020.
+
+    Raises:
+        InputError: The text is not a whole date, or could be two of them, like 01/02/2020.
+    """
+    day_first, month_first = readings(text)
+    if day_first and month_first and day_first != month_first:
+        raise InputError(ambiguous(text, day_first, month_first))
+    if found := day_first or month_first:
+        return found
+    raise InputError(f"{text!r:.60} is not a date. Write it as year-month-day, like 2020-03-23.")
+
+
+def ambiguous(text: str, one: date, other: date) -> str:
+    """Describe a date that has two readings."""
+    return (
+        f"{text!r} could be {one.day} {one:%B %Y} or {other.day} {other:%B %Y}. Write it as {one} or {other}."
+    )
+
+
+def readings(text: str) -> tuple[date | None, date | None]:
+    """Return what the text means if the day comes first, and what it means if the month does."""
+    if len(text) > 60:
+        return None, None
+    text = _TIME.sub("", " ".join(text.split()))
+    if found := _COMPACT.fullmatch(text) or _YEAR_FIRST.fullmatch(text):
+        only = _date(*found.groups())
+        return only, only
+    if found := _YEAR_LAST.fullmatch(text):
+        first, second, year = found.groups()
+        return _date(year, second, first), _date(year, first, second)
+    only = _with_month_name(text)
+    return only, only
+
+
+def _date(year: str, month: str, day: str) -> date | None:
+    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # the POSIX rule
+    try:
+        return date(century + int(year), int(month), int(day))
+    except ValueError:
+        return None
+
+
+def _with_month_name(text: str) -> date | None:
+    if not re.search(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", text, re.I):
+        return None
+    try:
+        # dateutil fills gaps from a default, so two defaults agree only on a whole date.
+        one, other = (
+            parser.parse(text, default=default, dayfirst=True, ignoretz=True).date()
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+        )
+    except (ValueError, OverflowError):
+        return None
+    return one if one == other else None

@@ -1,0 +1,200 @@
+"""Shocks, and the timeline that says which are in force and what they close."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..errors import InputError, suggest
+from .areas import Area
+from .text import fold
+
+if TYPE_CHECKING:
+    from .town import Town
+
+EVERYTHING = "everything"
+
+
+@dataclass(frozen=True, slots=True)
+class Shock:
+    """Something that happens to the town: what people are told, and what closes.
+
+    Attributes:
+        name: What reports call it.
+        news: The words that agents are told. State facts and rules, never how people respond.
+        start: The first day on which it holds, counted from 0.
+        end: The first day on which it no longer holds, or None if it never ends.
+        closes: Kinds, labels, ids or names of places, or "everything". Homes never close.
+        hours: From and until which hour the places are closed, such as (20, 6). None is all day.
+        area: Limits the closure to this area. With no `closes`, everything in it closes.
+        lockdown: Whether its days count as locked down in the results. It forces nobody to stay in.
+    """
+
+    name: str
+    news: str
+    start: int
+    end: int | None = None
+    closes: tuple[str, ...] = ()
+    hours: tuple[float, float] | None = None
+    area: Area | None = None
+    lockdown: bool = False
+
+    def __post_init__(self) -> None:
+        closes: Iterable[str] = self.closes
+        object.__setattr__(self, "closes", (closes,) if isinstance(closes, str) else tuple(closes))
+        object.__setattr__(self, "news", " ".join(self.news.split()))
+        if self.end is not None and self.end <= self.start:
+            raise InputError(
+                f"The shock {self.name!r} starts on day {self.start} and ends on day {self.end}. "
+                "The end is the first day on which it no longer holds, so make it later than the start."
+            )
+        if not all(fold(entry) for entry in self.closes):
+            raise InputError(f"The shock {self.name!r} has a blank entry in closes. Remove it.")
+        if self.hours is None:
+            return
+        object.__setattr__(self, "hours", tuple(self.hours))
+        if len(self.hours) != 2 or len(set(self.hours)) != 2 or not all(0 <= h <= 24 for h in self.hours):
+            raise InputError(
+                f"The shock {self.name!r} needs two different hours from 0 to 24, like [20, 6], "
+                f"not {list(self.hours)}."
+            )
+        if not self.closes and self.area is None:
+            raise InputError(
+                f"The shock {self.name!r} has hours but closes nothing. "
+                f'Add closes = ["{EVERYTHING}"], or the places that you mean.'
+            )
+
+    def holds(self, day: int) -> bool:
+        """Tell whether it is in force on a day."""
+        return self.start <= day and (self.end is None or day < self.end)
+
+    def closes_at(self, hour: float) -> bool:
+        """Tell whether its closures apply at an hour of a day on which it holds."""
+        if self.hours is None:
+            return True
+        since, until = self.hours
+        return since <= hour < until if since < until else hour >= since or hour < until
+
+
+class Timeline:
+    """The shocks of a run. They may overlap: their news is joined and their closures add up.
+
+    Example:
+        >>> timeline = Timeline([Shock("strike", "The schools are closed.", 2, 4, closes=("school",))])
+        >>> timeline.news(1), timeline.news(2)
+        ('', 'The schools are closed.')
+    """
+
+    def __init__(self, shocks: Iterable[Shock] = ()) -> None:
+        self._shocks = tuple(shocks)
+        self._news: dict[int, str] = {}
+        self._town: Town | None = None
+        self._closed: dict[tuple[int, ...], frozenset[int]] = {}
+        self._last: tuple[int, float, frozenset[int]] | None = None
+
+    def __repr__(self) -> str:
+        return f"Timeline({list(self._shocks)!r})"
+
+    @property
+    def shocks(self) -> tuple[Shock, ...]:
+        """Every shock, in the order given."""
+        return self._shocks
+
+    def in_force(self, day: int) -> tuple[Shock, ...]:
+        """Return the shocks that hold on a day."""
+        return tuple(shock for shock in self._shocks if shock.holds(day))
+
+    def news(self, day: int) -> str:
+        """Return what agents are told on a day, or "" when there is nothing to tell."""
+        if day not in self._news:
+            self._news[day] = " ".join(dict.fromkeys(s.news for s in self.in_force(day) if s.news))
+        return self._news[day]
+
+    def locked_down(self, day: int) -> bool:
+        """Tell whether a lockdown holds on a day."""
+        return any(shock.lockdown and shock.holds(day) for shock in self._shocks)
+
+    def closed(self, town: "Town", day: int, hour: float) -> frozenset[int]:
+        """Return the rows of the places that are closed. Equal answers are the same object."""
+        if town is not self._town:
+            self._town, self._closed, self._last = town, {}, None
+        elif self._last is not None and self._last[0] == day and self._last[1] == hour:
+            return self._last[2]
+        active = tuple(i for i, s in enumerate(self._shocks) if s.holds(day) and s.closes_at(hour))
+        if active not in self._closed:
+            rows = frozenset(row for i in active for row in _closed_by(self._shocks[i], town))
+            self._closed[active] = next((known for known in self._closed.values() if known == rows), rows)
+        self._last = (day, hour, self._closed[active])
+        return self._closed[active]
+
+    def check(self, town: "Town") -> None:
+        """Check that every closure means something in this town.
+
+        Raises:
+            InputError: An entry matches no place that can close, or an area lies off the map.
+        """
+        names = _names(town)
+        for shock in self._shocks:
+            for entry in shock.closes:
+                if fold(entry) not in names:
+                    raise InputError(f"The shock {shock.name!r} closes {entry!r}, {_why_not(entry, town)}")
+            if shock.area is not None and not shock.area.touches(town).any():
+                raise InputError(
+                    f"The area of the shock {shock.name!r} holds no place in this town. Check its "
+                    "position and size, and that longitude and latitude are not swapped."
+                )
+
+    def with_shock(self, shock: Shock) -> "Timeline":
+        """Return a timeline that has one more shock."""
+        return Timeline([*self._shocks, shock])
+
+    def as_records(self) -> list[dict[str, Any]]:
+        """Return the shocks as plain values that JSON can hold."""
+        return [
+            asdict(shock) | {"closes": list(shock.closes), "hours": shock.hours and list(shock.hours)}
+            for shock in self._shocks
+        ]
+
+    @classmethod
+    def from_records(cls, records: Iterable[dict[str, Any]]) -> "Timeline":
+        """Rebuild the timeline that gave these `as_records`, without the files that it was read from."""
+        fields: list[dict[str, Any]] = [r | {"area": r["area"] and Area(**r["area"])} for r in records]
+        return cls(Shock(**shock) for shock in fields)
+
+
+def _names(town: "Town") -> dict[str, set[int]]:
+    """Map each folded word that can be closed to its rows."""
+    places = town.places
+    rows = np.flatnonzero(places["kind"] != "home").tolist()
+    names: dict[str, set[int]] = {}
+    for column in ("name", "id", "label", "kind"):
+        found: dict[str, set[int]] = {}
+        for row, value in zip(rows, places[column].iloc[rows], strict=True):
+            if isinstance(value, str) or column == "id":
+                found.setdefault(fold(str(value)), set()).add(row)
+        # Later columns win, so that a pub called "Park" stays open when the parks close.
+        names |= found
+    return names | {EVERYTHING: set(rows)}
+
+
+def _closed_by(shock: Shock, town: "Town") -> set[int]:
+    if not shock.closes and shock.area is None:
+        return set()
+    names = _names(town)
+    rows = {row for entry in shock.closes or [EVERYTHING] for row in names.get(fold(entry), ())}
+    if shock.area is not None:
+        rows &= set(np.flatnonzero(shock.area.touches(town)).tolist())
+    return rows
+
+
+def _why_not(entry: str, town: "Town") -> str:
+    places = town.places
+    homes, others = places[places["kind"] == "home"], places[places["kind"] != "home"]
+    if any(fold(entry) == fold(str(v)) for c in ("kind", "label", "id", "name") for v in homes[c].unique()):
+        return "but homes never close. Say what happened to them in the news."
+    words = {EVERYTHING, *others["kind"], *others["label"].dropna()}
+    hint = suggest(entry, words | {name.lower() for name in others["name"].dropna() if name})
+    if not hint.startswith("Did you mean"):
+        hint = f"The kinds are: {', '.join(sorted(set(others['kind'])))}."
+    return f"which is not a kind of place, nor the label, id or name of one in this town. {hint}"
