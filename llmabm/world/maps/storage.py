@@ -1,0 +1,161 @@
+"""The town folder: town.json, places.parquet, streets.parquet and NOTICE.md.
+
+The tables are GeoParquet, so a GIS opens them. A folder may come from anyone, so it is checked on reading.
+"""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyproj
+import shapely
+from geopandas import GeoDataFrame
+from pydantic import BaseModel, NonNegativeInt, ValidationError
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ...errors import InputError, explain
+from ...files import written_whole
+from ..town import KINDS, Town
+from . import limits
+from .raw import plain
+
+FORMAT = 1
+MANIFEST = "town.json"
+_FILES = {MANIFEST, "places.parquet", "streets.parquet", "NOTICE.md"}
+
+
+class _Record(BaseModel):
+    sources: list[str] = []
+    read: dict[str, NonNegativeInt] = {}
+    inferred: dict[str, NonNegativeInt] = {}
+    repaired: dict[str, NonNegativeInt] = {}
+    dropped: dict[str, NonNegativeInt] = {}
+    notes: list[str] = []
+
+
+class _Manifest(BaseModel):
+    format: Literal[1]
+    name: str
+    crs: str
+    notice: str
+    record: _Record
+
+
+def check_destination(folder: Path, *, overwrite: bool) -> None:
+    """Refuse a folder that writing a town would damage."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} already exists and is not a town folder. Choose another --out.")
+    if not overwrite:
+        raise InputError(
+            f"{folder} already holds a town. Choose another --out, or replace it with --overwrite."
+        )
+    if others := sorted({file.name for file in folder.iterdir()} - _FILES):
+        raise InputError(
+            f"{folder} holds other files than the town's, such as {plain(others[0])}, which replacing it "
+            "would delete. Move them, or choose another --out."
+        )
+
+
+def write_town(town: Town, folder: Path, *, overwrite: bool = False) -> None:
+    """Write the folder whole, or not at all."""
+    check_destination(folder, overwrite=overwrite)
+    manifest = {
+        "format": FORMAT,
+        "name": town.name,
+        "crs": town.crs.to_string(),
+        "notice": town.notice,
+        "record": town.record,
+    }
+    with written_whole(folder) as scratch:
+        scratch.mkdir()
+        town.places.to_parquet(scratch / "places.parquet", compression="zstd", index=False)
+        town.street_table.to_parquet(scratch / "streets.parquet", compression="zstd", index=False)
+        (scratch / MANIFEST).write_text(json.dumps(manifest, indent=2, ensure_ascii=False) + "\n", "utf-8")
+        (scratch / "NOTICE.md").write_text(f"# Data notice\n\n{town.notice}\n", "utf-8")
+
+
+def read_town(folder: Path) -> Town:
+    """Read and check a town folder."""
+    try:
+        for name in sorted(_FILES - {"NOTICE.md"}):
+            if not (folder / name).is_file():
+                raise ValueError(f"{name} is missing")
+            limits.check((folder / name).stat().st_size / 1e6, limits.FILE_MB, "MB", str(folder / name))
+        manifest = _manifest(folder)
+        crs = pyproj.CRS.from_epsg(manifest.crs.removeprefix("EPSG:"))
+        places, streets = (_table(folder / name) for name in ("places.parquet", "streets.parquet"))
+        town = Town(plain(manifest.name), crs, places, streets, manifest.notice, manifest.record.model_dump())
+        _check(town)
+    except InputError:
+        raise
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        KeyError,
+        RuntimeError,
+        pa.ArrowException,
+        shapely.errors.ShapelyError,
+    ) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else str(error)
+        raise InputError(
+            f"The town in {folder} is damaged ({plain(cause, 200)}). Import it again."
+        ) from error
+    return town
+
+
+def _manifest(folder: Path) -> _Manifest:
+    content = json.loads((folder / MANIFEST).read_bytes())
+    version = content.get("format") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(
+            f"The town in {folder} has format {version}, and this llmabm reads up to format {FORMAT}. "
+            "Upgrade llmabm, or import the map again."
+        )
+    return _Manifest.model_validate(content)
+
+
+def _table(path: Path) -> GeoDataFrame:
+    # Not geopandas.read_parquet, which spends longer parsing the stored CRS than reading the rows.
+    with pq.ParquetFile(path) as file:
+        limits.check(file.metadata.num_rows, 10 * limits.LAYER_ROWS, "rows", str(path))
+        table = file.read()
+    if gaps := [name for name in table.column_names if name != "lit" and table[name].null_count]:
+        raise ValueError(f"{path.name} has empty values of {gaps[0]}")
+    shapes = shapely.from_wkb(table["geometry"].to_pylist())
+    return GeoDataFrame(table.drop_columns("geometry").to_pandas(ignore_metadata=True), geometry=shapes)
+
+
+def _check(town: Town) -> None:
+    places, streets = town.places, town.street_table
+    home = places["kind"] == "home"
+    ends = streets[["u", "v"]].to_numpy()
+    nodes = len(np.unique(ends))
+    rules = {
+        "its CRS is not in metres": town.crs.axis_info[0].unit_name == "metre",
+        "it has no homes": home.any(),
+        "a place has an unknown kind": places["kind"].isin(KINDS).all(),
+        "two places share an id": places["id"].is_unique,
+        "a home has no dwellings, or another place has some": (np.sign(places["dwellings"]) == home).all(),
+        "a place has no position or area": np.isfinite(places[["x", "y", "area_m2"]]).all(axis=None),
+        "an out-of-town place is missing": sorted(places["kind"][places["out_of_town"]]) == sorted(KINDS[1:]),
+        "a place is on a street that does not exist": places["edge"].between(0, len(streets) - 1).all()
+        and places["node"].between(0, nodes - 1).all(),
+        "street nodes are not numbered from 0": nodes and ends.min() == 0 and ends.max() == nodes - 1,
+        "a street has no length": streets["length"].between(0, np.inf, inclusive="neither").all(),
+        "a street is not a line": (streets.geom_type == "LineString").all() and not streets.is_empty.any(),
+        "streets loop or repeat": len(np.unique(np.sort(ends[ends[:, 0] != ends[:, 1]]), axis=0))
+        == len(ends),
+    }
+    for fault, holds in rules.items():
+        if not holds:
+            raise ValueError(fault)
+    graph = coo_array((np.ones(len(ends)), tuple(ends.T)), (nodes, nodes))
+    if connected_components(graph, directed=False)[0] != 1:
+        raise ValueError("its streets are not connected")

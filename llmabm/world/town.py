@@ -1,0 +1,140 @@
+"""A town: typed places on a connected street graph, in ground metres.
+
+Other code refers to a place by its row number, to a street by its edge number and to a junction by
+its node number. A town is shared between models, so treat its tables as read-only.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pyproj
+import shapely
+from geopandas import GeoDataFrame
+from numpy.typing import NDArray
+
+from ..errors import InputError
+
+KINDS = ("home", "grocery", "shop", "workplace", "school", "park", "leisure", "health")
+
+PLACE_COLUMNS = {
+    "id": "str",
+    "kind": "str",
+    "label": "str",
+    "name": "str",
+    "area_m2": "float64",
+    "dwellings": "int64",
+    "node": "int64",
+    "edge": "int64",
+    "x": "float64",
+    "y": "float64",
+    "inferred": "bool",
+    "out_of_town": "bool",
+}
+STREET_COLUMNS = {
+    "u": "int64",
+    "v": "int64",
+    "length": "float64",
+    "highway": "str",
+    "name": "str",
+    "lit": "object",
+}
+
+
+class Town:
+    """Places and streets. Get one from `llmabm.world.maps.load_town` or `import_town`.
+
+    Attributes:
+        name: What to call the town.
+        crs: A projection whose units are ground metres.
+        notice: The credit that the map's licence asks for.
+        places: A row per place: `id`, `kind` (one of KINDS), `label` (a plain noun, never map text),
+            `name` (map text, or ""), `area_m2` (estimated floor area; ground area for a park),
+            `dwellings`, `node` and `edge` (where it is reached from), `x`, `y`, `inferred`,
+            `out_of_town` and `geometry`. Every kind but home has one out-of-town place.
+        street_table: A row per edge, by number: `u`, `v`, `length`, `highway`, `name`, `lit` (True,
+            False or None) and `geometry`, which runs from `u` to `v`. Write `street_table["length"]`:
+            the attribute of that name is GeoPandas' own.
+        record: What the import read, inferred, repaired and dropped.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        crs: pyproj.CRS,
+        places: GeoDataFrame,
+        street_table: GeoDataFrame,
+        notice: str = "",
+        record: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.name = name
+        self.crs = crs
+        self.notice = notice
+        self.record = dict(record or {})
+        self.places = _typed(places, PLACE_COLUMNS, crs, "places")
+        self.street_table = _typed(street_table, STREET_COLUMNS, crs, "streets")
+
+    def __repr__(self) -> str:
+        return f"<Town {self.name!r}: {len(self.places):,} places, {len(self.street_table):,} streets>"
+
+    @cached_property
+    def node_xy(self) -> NDArray[np.float64]:
+        """The coordinates of the street nodes, a row for each."""
+        table = self.street_table
+        xy = np.empty((int(table[["u", "v"]].to_numpy().max()) + 1, 2))
+        for column, end in (("u", 0), ("v", -1)):
+            xy[table[column].to_numpy()] = shapely.get_coordinates(shapely.get_point(table.geometry, end))
+        xy.flags.writeable = False
+        return xy
+
+    @cached_property
+    def streets(self) -> nx.Graph:
+        """The streets as a connected, undirected graph with no loops or parallel edges.
+
+        Nodes have `x` and `y`. Edges have their `number` and the columns of `street_table`.
+        """
+        graph = nx.Graph(crs=self.crs)
+        graph.add_nodes_from((node, {"x": x, "y": y}) for node, (x, y) in enumerate(self.node_xy.tolist()))
+        for number, row in enumerate(self.street_table.to_dict("records")):
+            graph.add_edge(row.pop("u"), row.pop("v"), number=number, **row)
+        return graph
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the projection, places and streets. The town's name does not count."""
+        digest = hashlib.sha256(self.crs.to_string().encode())
+        for table, columns in ((self.places, PLACE_COLUMNS), (self.street_table, STREET_COLUMNS)):
+            digest.update(json.dumps([table[column].tolist() for column in columns]).encode())
+            digest.update(b"".join(shapely.to_wkb(table.geometry.to_numpy(), byte_order=1)))
+        return digest.hexdigest()
+
+    def summary(self) -> dict[str, Any]:
+        """Return the town in figures, ready for JSON. Counts leave out the out-of-town places."""
+        inside = self.places[~self.places["out_of_town"]]
+        counts = inside["kind"].value_counts()
+        inferred = inside.loc[inside["inferred"], "kind"].value_counts()
+        return {
+            "name": self.name,
+            "crs": self.crs.to_string(),
+            "places": {kind: int(counts.get(kind, 0)) for kind in KINDS},
+            "places_inferred": {kind: int(inferred.get(kind, 0)) for kind in KINDS},
+            "only_out_of_town": [kind for kind in KINDS if kind not in counts],
+            "dwellings": int(inside["dwellings"].sum()),
+            "street_km": round(float(self.street_table["length"].sum()) / 1000, 2),
+            "street_nodes": len(self.node_xy),
+            "street_edges": len(self.street_table),
+            "import": self.record,
+            "notice": self.notice,
+            "fingerprint": self.fingerprint,
+        }
+
+
+def _typed(table: GeoDataFrame, columns: Mapping[str, str], crs: pyproj.CRS, what: str) -> GeoDataFrame:
+    if missing := [column for column in (*columns, "geometry") if column not in table]:
+        raise InputError(f"The town's {what} lack these columns: {', '.join(missing)}.")
+    typed = table[[*columns, "geometry"]].astype(columns).reset_index(drop=True)
+    return typed.set_crs(crs, allow_override=True)
