@@ -1,0 +1,109 @@
+"""What comes back for a question, and how scores become probabilities."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+from ..errors import InputError
+from .questions import Choice, check_temperature
+
+
+class Score(NamedTuple):
+    """The log-probability that a reply continues with one text, and the tokens of that text."""
+
+    logprob: float
+    tokens: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Written:
+    """Generated text. `cut` says that it reached `max_tokens` before it ended."""
+
+    text: str
+    cut: bool = False
+
+
+class Distribution(Mapping[str, float]):
+    """The probability of each option, read like a dict.
+
+    Attributes:
+        log_scores: The model's own log-probability of each option, before renormalising.
+        coverage: The share of the model's probability that the options hold between them.
+    """
+
+    def __init__(
+        self,
+        log_scores: Mapping[str, float],
+        temperature: float = 1.0,
+        offsets: Mapping[str, float] | None = None,
+    ) -> None:
+        check_temperature(temperature)
+        self.log_scores = dict(log_scores)
+        self.coverage = math.fsum(map(math.exp, self.log_scores.values()))
+        shifted = [score + (offsets or {}).get(option, 0.0) for option, score in self.log_scores.items()]
+        best = max(shifted)
+        if not math.isfinite(best) or any(map(math.isnan, shifted)):
+            raise InputError(f"The offsets {offsets!r} leave no valid probabilities for {list(log_scores)!r}.")
+        weights = [math.exp((x - best) / temperature) if temperature else float(x == best) for x in shifted]
+        total = math.fsum(weights)
+        self._probabilities = {option: w / total for option, w in zip(self.log_scores, weights, strict=True)}
+        self._options = list(self.log_scores)
+        self._cumulative = list(accumulate(weights))
+        self._adjusted: dict[tuple[object, ...], Distribution] = {}
+
+    @classmethod
+    def from_scores(cls, choice: Choice, scores: Sequence[Score]) -> "Distribution":
+        """Add up each option's phrasings. `scores` follows `choice.texts`."""
+        exclusive = iter(_without_longer_texts(scores))
+        pooled = [_log_sum([next(exclusive) for _ in texts]) for texts in choice.phrasings]
+        return cls(dict(zip(choice.options, pooled, strict=True)))
+
+    def adjusted(self, temperature: float, offsets: Mapping[str, float]) -> "Distribution":
+        """Add log-odds offsets to the model's scores, then apply a temperature. Costs no model time."""
+        key = (temperature, *offsets.items())
+        if (found := self._adjusted.get(key)) is None:
+            if len(self._adjusted) >= 64:  # offsets that vary by agent must not pile up
+                self._adjusted.clear()
+            found = self._adjusted[key] = Distribution(self.log_scores, temperature, offsets)
+        return found
+
+    def pick(self, draw: float) -> str:
+        """Return the option that a uniform number in [0, 1) falls on."""
+        return self._options[bisect_right(self._cumulative, draw * self._cumulative[-1])]
+
+    def __getitem__(self, option: str) -> float:
+        return self._probabilities[option]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._options)
+
+    def __len__(self) -> int:
+        return len(self._options)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{option!r}: {p:.3f}" for option, p in self.items())
+        return f"Distribution({{{shown}}}, coverage={self.coverage:.3g})"
+
+
+type Answer = Distribution | Written
+
+
+def _log_sum(logs: Sequence[float]) -> float:
+    best = max(logs)
+    return best + math.log(math.fsum(math.exp(x - best) for x in logs))
+
+
+def _without_longer_texts(scores: Sequence[Score]) -> list[float]:
+    """Make the texts exclusive: the score of "go" includes "go home", and that of "1" includes "10"."""
+    by_tokens = {score.tokens: index for index, score in enumerate(scores)}
+    taken = [0.0] * len(scores)
+    for score in scores:
+        for length in range(len(score.tokens) - 1, 0, -1):
+            if (shorter := by_tokens.get(score.tokens[:length])) is not None:
+                taken[shorter] += math.exp(min(0.0, score.logprob - scores[shorter].logprob))
+                break
+    # Rounding can take slightly more than all of it.
+    return [s.logprob + math.log(max(1 - part, 1e-9)) for s, part in zip(scores, taken, strict=True)]

@@ -1,0 +1,126 @@
+"""Turn a prompt into tokens, in the model's own chat format.
+
+The chat template is rendered with placeholders, and control tokens are read from that alone. What
+is then put in their place stays text, whatever it looks like.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import TYPE_CHECKING, NoReturn
+
+from jinja2 import TemplateError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from ..errors import LLMError
+from .prefix_store import Tokens
+from .questions import Prompt
+
+if TYPE_CHECKING:
+    from .llama import Weights
+
+_SYSTEM, _USER = "\ue000system\ue000", "\ue000user\ue000"
+_PLACEHOLDERS = re.compile(f"({_SYSTEM}|{_USER})")
+# Some templates print today's date, which would change the answers from day to day.
+_FIXED_DATE = datetime(2024, 1, 1)
+
+
+class ChatFormat:
+    """Encodes prompts, and the texts that may continue them, for one model."""
+
+    def __init__(self, weights: "Weights") -> None:
+        self._weights = weights
+        # Runs of spaces are user-defined tokens in some vocabularies, and are ordinary text.
+        markers = {text: t for t in weights.user_defined if re.match(r"[<\[].", text := self._text(t))}
+        self._special = {text: t for t in weights.control if (text := self._text(t)).strip()} | markers
+        self._marker_pattern = _any_of(markers)
+        special_pattern = _any_of(self._special)
+        self._frames = {
+            with_system: special_pattern.split(self._render(with_system)) for with_system in (False, True)
+        }
+
+    def encode(self, prompt: Prompt, texts: Iterable[str] = ()) -> tuple[Tokens, list[Tokens]]:
+        """Return the tokens of a prompt, and of each text as the continuation of its reply."""
+        content = {_SYSTEM: prompt.system, _USER: prompt.user}
+        parts = self._frames[bool(prompt.system)]
+        head: list[int] = []
+        tail = ""
+        for i, part in enumerate(parts):  # text and control tokens take turns
+            if i % 2:
+                head += [*self._tokenize(tail), self._special[part]]
+                continue
+            tail = _PLACEHOLDERS.sub(lambda found: content[found[0]], part)
+            if head and head[-1] in self._weights.strips_after:
+                tail = tail.lstrip()
+        tail += prompt.reply
+        last = self._tokenize(tail)
+        tokens = (*head, *last)
+        if self._weights.adds_bos and tokens[0] != self._weights.bos:
+            tokens = (self._weights.bos, *tokens)
+        continuations = []
+        for text in texts:
+            spaced = f" {text}" if prompt.reply else text
+            together = self._tokenize(tail + spaced)
+            # Where the join changes the prompt's own last token, the text is tokenized alone.
+            follows = together[: len(last)] == last and len(together) > len(last)
+            continuations.append(together[len(last) :] if follows else self._tokenize(spaced))
+        return tokens, continuations
+
+    def _text(self, token: int) -> str:
+        return self._weights.piece(token).decode(errors="replace")
+
+    def _tokenize(self, text: str) -> Tokens:
+        return tuple(token for piece in self._between_markers(text) for token in self._weights.tokenize(piece))
+
+    def _between_markers(self, text: str) -> Iterator[str]:
+        # llama.cpp reads user-defined tokens such as <think> even in plain text, unless they are split.
+        start = 0
+        for found in self._marker_pattern.finditer(text):
+            yield text[start : found.start() + 1]
+            start = found.start() + 1
+        if text[start:]:
+            yield text[start:]
+
+    def _render(self, with_system: bool) -> str:
+        merged = f"{_SYSTEM}\n\n{_USER}" if with_system else _USER
+        if self._weights.chat_template is None:
+            return f"{merged}\n"
+        attempts = [[{"role": "user", "content": merged}]]
+        if with_system:  # tried first; templates that refuse or drop a system message get it merged
+            attempts.insert(0, [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": _USER}])
+        problem = "it leaves out the message"
+        for messages in attempts:
+            try:
+                text = self._apply_template(self._weights.chat_template, messages)
+            except (TemplateError, TypeError, ValueError) as error:
+                problem = str(error)
+                continue
+            if _USER in text and (_SYSTEM in text) == with_system:
+                # Options scored inside an open thought would be scored as thoughts.
+                return text.rstrip() + "\n\n</think>\n\n" if text.rstrip().endswith("<think>") else text
+        raise LLMError(f"The model's chat template cannot be used: {problem}.")
+
+    def _apply_template(self, source: str, messages: list[dict[str, str]]) -> str:
+        environment = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
+        # These tags only mark spans for training.
+        source = re.sub(r"\{%-?\s*(end)?generation\s*-?%\}", "", source)
+        return environment.from_string(source).render(
+            messages=messages,
+            add_generation_prompt=True,
+            enable_thinking=False,
+            bos_token=self._text(self._weights.bos),
+            eos_token=self._text(self._weights.eos),
+            raise_exception=_refuse,
+            strftime_now=_FIXED_DATE.strftime,
+        )
+
+
+def _refuse(message: str) -> NoReturn:
+    raise TemplateError(message)
+
+
+def _any_of(texts: Iterable[str]) -> re.Pattern[str]:
+    longest_first = sorted(texts, key=len, reverse=True)
+    return re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")

@@ -1,0 +1,195 @@
+"""Every call to llama.cpp. Its low-level API changes often, so no other module imports it."""
+
+import ctypes
+import os
+import weakref
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+
+import llama_cpp as cpp
+import numpy as np
+from llama_cpp.llama_grammar import json_schema_to_gbnf
+from numpy.typing import NDArray
+
+from ..errors import InputError, LLMError
+from .prefix_store import Cell, Logits, Tokens
+
+_ERROR_LEVEL = 4
+_CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
+
+_errors: deque[str] = deque(maxlen=3)
+
+
+@cpp.llama_log_callback  # type: ignore[untyped-decorator]
+def _keep_errors(level: int, text: bytes, _: object) -> None:
+    if level == _ERROR_LEVEL:
+        _errors.append(text.decode(errors="replace").strip())
+
+
+def _reason() -> str:
+    reason = _errors[0] if _errors else "llama.cpp gave no reason"
+    _errors.clear()
+    return reason
+
+
+class Weights:
+    """A loaded GGUF model and its vocabulary."""
+
+    def __init__(self, path: Path, gpu_layers: int) -> None:
+        cpp.llama_log_set(_keep_errors, ctypes.c_void_p(0))
+        cpp.llama_backend_init()
+        params = cpp.llama_model_default_params()
+        params.n_gpu_layers = gpu_layers if cpp.llama_supports_gpu_offload() else 0
+        _errors.clear()
+        model = cpp.llama_model_load_from_file(os.fsencode(path), params)
+        if not model:
+            reason = _reason()
+            if "unknown model architecture" in reason:
+                raise LLMError(f"{path} has an unsupported architecture ({reason}). Choose another model.")
+            raise LLMError(f"The model {path} is corrupt or incomplete ({reason}). Delete it and fetch it again.")
+        self.model = model
+        weakref.finalize(self, cpp.llama_model_free, model)
+        unusable = (cpp.llama_model_is_recurrent, cpp.llama_model_is_hybrid, cpp.llama_model_has_encoder)
+        if any(test(model) for test in (*unusable, cpp.llama_model_is_diffusion)):
+            raise LLMError(
+                f"{path} has an unsupported architecture. Sharing prefixes needs a decoder-only transformer, "
+                "not a recurrent, hybrid, diffusion or encoder model."
+            )
+        vocab = cpp.llama_model_get_vocab(model)
+        assert vocab is not None
+        self.vocab = vocab
+        self.size: int = cpp.llama_vocab_n_tokens(vocab)
+        self.trained_context: int = cpp.llama_model_n_ctx_train(model)
+        template = cpp.llama_model_chat_template(model, None)
+        self.chat_template = template.decode() if template else None
+        self.bos: int = cpp.llama_vocab_bos(vocab)
+        self.eos: int = cpp.llama_vocab_eos(vocab)
+        self.adds_bos: bool = cpp.llama_vocab_get_add_bos(vocab)
+        attributes = np.array([cpp.llama_vocab_get_attr(vocab, token) for token in range(self.size)])
+
+        def having(flags: int) -> set[int]:
+            return set(np.flatnonzero(attributes & flags).tolist())
+
+        self.control = having(cpp.LLAMA_TOKEN_ATTR_CONTROL | cpp.LLAMA_TOKEN_ATTR_UNKNOWN)
+        self.user_defined = having(cpp.LLAMA_TOKEN_ATTR_USER_DEFINED)
+        self.strips_after = having(cpp.LLAMA_TOKEN_ATTR_RSTRIP)
+        self.endings = {t for t in self.control | self.user_defined if cpp.llama_vocab_is_eog(vocab, t)}
+        self.endings.add(self.eos)
+
+    def tokenize(self, text: str) -> Tokens:
+        """Split text into tokens. It adds no BOS, and reads nothing as a control token."""
+        data = text.encode()
+        buffer = (cpp.llama_token * (len(data) + 8))()
+        count = cpp.llama_tokenize(self.vocab, data, len(data), buffer, len(buffer), False, False)
+        if count < 0:
+            raise LLMError(f"The model's tokenizer could not read {text[:80]!r}.")
+        return tuple(buffer[:count])
+
+    def piece(self, token: int) -> bytes:
+        """Return a token's bytes, which may be part of a character."""
+        if token < 0:
+            return b""
+        buffer = ctypes.create_string_buffer(1024)
+        length = cpp.llama_token_to_piece(self.vocab, token, buffer, len(buffer), 0, True)
+        if length < 0:
+            raise LLMError(f"Token {token} is {-length} bytes long, so the vocabulary is probably corrupt.")
+        return buffer.raw[:length]
+
+
+class Context:
+    """One KV cache that all sequences share: the `Engine` of the prefix tree."""
+
+    sequences = 256  # llama.cpp's maximum
+    batch_size = int(os.environ.get("X_BATCH", 256))
+
+    def __init__(self, weights: Weights, cells: int, threads: int) -> None:
+        params = cpp.llama_context_default_params()
+        params.n_ctx = max(cells, self.batch_size)
+        params.n_batch = params.n_ubatch = self.batch_size
+        params.n_seq_max = self.sequences
+        params.n_threads = params.n_threads_batch = threads
+        params.kv_unified = params.swa_full = True
+        params.flash_attn_type = int(os.environ.get("X_FA", -1))
+        context = cpp.llama_init_from_model(weights.model, params)
+        if not context:
+            raise LLMError(
+                f"llama.cpp could not make a context of {cells} tokens ({_reason()}). "
+                "Free some memory, or choose a smaller model."
+            )
+        self.cells = cells
+        self.tokens_decoded = 0
+        self._vocabulary_size = weights.size
+        self._context = context
+        self._memory = cpp.llama_get_memory(context)
+        self._batch = cpp.llama_batch_init(self.batch_size, 0, self.sequences)
+        weakref.finalize(self, _free_context, context, self._batch, weights)
+
+    def decode(self, batch: Sequence[Cell]) -> Logits:
+        """Return a row for each cell that asks for output. The rows are overwritten by the next call."""
+        native = self._batch
+        native.n_tokens = len(batch)
+        for i, cell in enumerate(batch):
+            native.token[i], native.pos[i], native.logits[i] = cell.token, cell.position, cell.output
+            native.n_seq_id[i] = len(cell.sequences)
+            row = native.seq_id[i]
+            for j, sequence in enumerate(cell.sequences):
+                row[j] = sequence
+        if status := cpp.llama_decode(self._context, native):
+            raise LLMError(f"llama.cpp failed to decode a batch, with status {status} ({_reason()}).")
+        self.tokens_decoded += len(batch)
+        shape = (sum(cell.output for cell in batch), self._vocabulary_size)
+        if not shape[0]:
+            return np.empty(shape, np.float32)
+        logits: Logits = np.ctypeslib.as_array(cpp.llama_get_logits(self._context), shape)
+        # One bad weight spreads to every logit, or to one logit of every row.
+        if not np.isfinite(logits[:, 0]).all() or not np.isfinite(logits[0].max()):
+            raise LLMError("The model gave scores that are not numbers, so its weights are probably corrupt.")
+        return logits
+
+    def share(self, source: int, target: int, length: int) -> None:
+        """Add the first `length` cells of one sequence to another, without copying them."""
+        cpp.llama_memory_seq_cp(self._memory, source, target, 0, length)
+
+    def trim(self, sequence: int, length: int) -> None:
+        """Cut a sequence down to `length` cells."""
+        cpp.llama_memory_seq_rm(self._memory, sequence, length, -1)
+
+    def clear(self) -> None:
+        """Empty the KV cache."""
+        cpp.llama_memory_clear(self._memory, False)
+
+
+def _free_context(context: cpp.llama_context_p, batch: cpp.llama_batch, weights: Weights) -> None:
+    # `weights` is held until here, because a context must be freed before its model.
+    cpp.llama_batch_free(batch)
+    cpp.llama_free(context)
+
+
+class Grammar:
+    """Tracks which tokens can continue one JSON document under a schema."""
+
+    def __init__(self, weights: Weights, schema: str) -> None:
+        try:
+            rules = json_schema_to_gbnf(schema)  # type: ignore[no-untyped-call,unused-ignore]
+        except (AssertionError, KeyError, ValueError, RecursionError) as error:
+            raise InputError(f"The schema cannot be turned into a grammar: {error}") from error
+        sampler = cpp.llama_sampler_init_grammar(weights.vocab, rules.encode(), b"root")
+        if not sampler:
+            raise InputError(f"The schema cannot be turned into a grammar ({_reason()}).")
+        self._sampler, self._weights = sampler, weights
+        weakref.finalize(self, cpp.llama_sampler_free, sampler)
+
+    def allowed(self, tokens: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Return those of `tokens` that may come next."""
+        candidates = np.zeros(len(tokens), _CANDIDATE)
+        candidates["id"] = tokens
+        array = cpp.llama_token_data_array(
+            data=candidates.ctypes.data_as(cpp.llama_token_data_p), size=len(tokens), selected=-1, sorted=False
+        )
+        cpp.llama_sampler_apply(self._sampler, ctypes.byref(array))  # type: ignore[arg-type,unused-ignore]
+        return tokens[np.isfinite(candidates["logit"])]
+
+    def accept(self, token: int) -> None:
+        """Move past a token that was allowed."""
+        cpp.llama_sampler_accept(self._sampler, token)

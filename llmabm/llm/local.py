@@ -1,0 +1,146 @@
+"""The backend for a model that runs in this process."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ..errors import InputError
+from .answers import Score, Written
+from .chat import ChatFormat
+from .prefix_store import Logits, Tokens
+from .prefix_tree import Job, PrefixTree
+from .questions import Prompt, Writing
+from .sampling import Writer
+from .weights import WeightsFile, find_weights
+
+if TYPE_CHECKING:
+    from .llama import Context, Weights
+
+# Part of every cache key. Raise it when the same weights and words would get another answer.
+_METHOD = 1
+# Enough for the prefixes of a few dozen personas. On the default model a cell takes 192 kB.
+_STARTING_CELLS = int(os.environ.get("X_CELLS", 1536))
+_CONTINUATIONS_PER_JOB = 64
+
+
+class LocalBackend:
+    """Runs a GGUF model through llama.cpp, loading it when the first request arrives."""
+
+    def __init__(self, source: str, *, context: int | None, threads: int | None, gpu_layers: int) -> None:
+        for name, value in (("context", context), ("threads", threads)):
+            if value is not None and (not isinstance(value, int) or value < 1):
+                raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
+        self._source, self._fixed_cells, self._gpu_layers = source, context, gpu_layers
+        self._threads = threads or usable_cores()
+        self._loaded: tuple[Weights, ChatFormat] | None = None
+        self._running: tuple[Context, PrefixTree] | None = None
+        self.tokens_decoded = 0
+
+    @cached_property
+    def _file(self) -> WeightsFile:
+        return find_weights(self._source)
+
+    def identity(self) -> Mapping[str, str]:
+        """Describe the model without loading it."""
+        sha256 = self._file.sha256
+        return {"name": self._source, "sha256": sha256, "fingerprint": f"llama.cpp/{_METHOD}/{sha256}"}
+
+    def score(
+        self, requests: Sequence[tuple[Prompt, Sequence[str]]]
+    ) -> Iterator[list[tuple[int, list[Score]]]]:
+        """Score each text as the continuation of its prompt's reply."""
+        _, chat = self._load()
+        encoded = [chat.encode(prompt, texts) for prompt, texts in requests]
+        lengths = [len(tokens) + max(map(len, texts)) for tokens, texts in encoded]
+        context, tree = self._start([prompt for prompt, _ in requests], lengths, "its longest option")
+        owners, jobs = [], []
+        for index, (tokens, texts) in enumerate(encoded):
+            for some in _groups(texts, context.cells - len(tokens)):
+                owners.append(index)
+                jobs.append(Job(tokens, some))
+        found: list[dict[Tokens, float]] = [{} for _ in requests]
+        for batch in self._counted(context, tree.score(jobs)):
+            finished = []
+            for job, logprobs in batch:
+                index = owners[job]
+                found[index].update(zip(jobs[job].continuations, logprobs, strict=True))
+                texts = encoded[index][1]
+                if len(found[index]) == len(set(texts)):
+                    finished.append((index, [Score(found[index][text], text) for text in texts]))
+            yield finished
+
+    def generate(self, requests: Sequence[Writing]) -> Iterator[list[tuple[int, Written]]]:
+        """Write a continuation for each request."""
+        from .llama import Grammar
+
+        weights, chat = self._load()
+        jobs = [Job(chat.encode(request.prompt)[0], room=request.max_tokens) for request in requests]
+        lengths = [len(job.prompt) + job.room for job in jobs]
+        context, tree = self._start([request.prompt for request in requests], lengths, "max_tokens")
+        writers: dict[int, Writer] = {}
+
+        def pick(index: int, logits: Logits) -> int | None:
+            if index not in writers:
+                schema = requests[index].schema
+                writers[index] = Writer(requests[index], weights, Grammar(weights, schema) if schema else None)
+            return writers[index].pick(logits)
+
+        for batch in self._counted(context, tree.write(jobs, pick)):
+            yield [(index, writers.pop(index).result()) for index in batch]
+
+    def close(self) -> None:
+        """Free the weights. They load again when next needed."""
+        self._loaded = self._running = None
+
+    def _load(self) -> tuple["Weights", ChatFormat]:
+        if self._loaded is None:
+            from .llama import Weights
+
+            weights = Weights(self._file.path, self._gpu_layers)
+            self._loaded = weights, ChatFormat(weights)
+        return self._loaded
+
+    def _start(
+        self, prompts: Sequence[Prompt], lengths: Sequence[int], extra: str
+    ) -> tuple["Context", PrefixTree]:
+        """Return a context that holds the longest request, or refuse the round before any of it runs."""
+        from .llama import Context
+
+        weights, _ = self._load()
+        longest = max(lengths)
+        limit = min(weights.trained_context, self._fixed_cells or weights.trained_context)
+        if longest > limit:
+            remedy = " or raise `context`" if limit < weights.trained_context else ""
+            raise InputError(
+                f"A prompt takes {longest} tokens with {extra}, but the context holds {limit}. Nothing was "
+                f"cut: shorten the prompt{remedy}. It begins {prompts[lengths.index(longest)].user[:60]!r}."
+            )
+        if self._running is None or self._running[0].cells < longest:
+            self._running = None  # frees the old context before the new one is made
+            cells = self._fixed_cells or max(_STARTING_CELLS, min(2 * longest, limit))
+            context = Context(weights, cells, self._threads)
+            self._running = context, PrefixTree(context)
+        return self._running
+
+    def _counted[T](self, context: "Context", batches: Iterator[T]) -> Iterator[T]:
+        before = self.tokens_decoded - context.tokens_decoded
+        for batch in batches:
+            self.tokens_decoded = before + context.tokens_decoded
+            yield batch
+
+
+def usable_cores() -> int:
+    """Count the cores that this process may use, which a batch system may have limited."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _groups(texts: Sequence[Tokens], room: int) -> Iterator[tuple[Tokens, ...]]:
+    """Split a long list of options into jobs that each fit beside their prompt."""
+    group: list[Tokens] = []
+    for text in sorted(set(texts)):
+        if group and (len(group) == _CONTINUATIONS_PER_JOB or sum(map(len, group)) + len(text) > room):
+            yield tuple(group)
+            group = []
+        group.append(text)
+    yield tuple(group)

@@ -1,0 +1,182 @@
+"""The scheduler: merge equal questions, look in memory, look on disk, and evaluate the rest together."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from ..errors import InputError
+from ..files import cache_home
+from .answers import Answer, Distribution, Score, Written
+from .backend import Backend
+from .cache import AnswerCache
+from .ledger import Ledger
+from .local import LocalBackend
+from .questions import Choice, Options, Prompt, Question, Writing, digest
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+_MEMORY_LIMIT = 200_000
+
+type _Rows = dict[bytes, Any]
+
+
+class LLM:
+    """A language model behind a cache. Nothing is downloaded or loaded until it is needed.
+
+    Args:
+        model: A Hugging Face name, a GGUF file, or a folder of safetensors. For one file of a
+            GGUF repository, write `owner/repository:Q8_0`.
+        cache: The SQLite file for answers. True is the user's shared one, and False is memory alone.
+        context: The most tokens that the KV cache may hold. By default it starts small, and grows
+            when a prompt needs it, up to the length that the model was trained on.
+        threads: CPU threads. The default is every core that this process may use.
+        gpu_layers: Layers to put on a GPU, where llama.cpp was built for one. -1 is all.
+
+    Example:
+        >>> llm = LLM("HuggingFaceTB/SmolLM2-135M-Instruct")
+        >>> llm.weigh(Prompt("It is raining. What do you take?", reply="I take"), ["an umbrella", "a fan"])
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | Backend = DEFAULT_MODEL,
+        *,
+        cache: str | os.PathLike[str] | bool = True,
+        context: int | None = None,
+        threads: int | None = None,
+        gpu_layers: int = -1,
+    ) -> None:
+        if isinstance(model, str | os.PathLike):
+            model = LocalBackend(os.fspath(model), context=context, threads=threads, gpu_layers=gpu_layers)
+        elif not isinstance(model, Backend):
+            raise InputError(f"The LLM must be a name, a path or an llmabm.LLM, not {model!r}.")
+        self._backend = model
+        if cache is True:
+            cache = cache_home() / "answers.sqlite"
+        self._cache = AnswerCache(Path(cache).expanduser().absolute()) if cache else None
+        self._answers: dict[Question, Answer] = {}
+        self._rows: _Rows = {}
+        self._unsaved: _Rows = {}
+
+    def identity(self) -> Mapping[str, str]:
+        """Return the model's name and fingerprint, after fetching it if needed and checking the cache."""
+        if self._cache:
+            self._cache.check()
+        return self._backend.identity()
+
+    @property
+    def tokens_decoded(self) -> int:
+        """Tokens that have gone through the model since this object was made."""
+        return self._backend.tokens_decoded
+
+    def weigh(self, prompt: Prompt, options: Options) -> Distribution:
+        """Return the probability of each option as the continuation of one prompt's reply."""
+        (answer,) = self.answer([Choice.of(prompt, options)])
+        assert isinstance(answer, Distribution)
+        return answer
+
+    def answer(
+        self,
+        questions: Sequence[Question],
+        ledger: Ledger | None = None,
+        on_batch: Callable[[int, int], None] | None = None,
+    ) -> list[Answer]:
+        """Answer a round of questions, in order.
+
+        Args:
+            questions: May repeat; equal ones are evaluated once.
+            ledger: Where to record the answers and their cost.
+            on_batch: Called with the requests done and in all, as the model works through the misses.
+        """
+        ledger = ledger or Ledger()
+        if len(self._answers) + len(self._rows) > _MEMORY_LIMIT:
+            self._answers.clear()
+            self._rows.clear()
+        self._save({})
+        counts = Counter(questions)
+        if unknown := [question for question in counts if question not in self._answers]:
+            self._look_up_or_evaluate(unknown, ledger, on_batch)
+        ledger.decisions += len(questions)
+        ledger.times_asked.update(counts)
+        for question, count in counts.items():
+            answer = ledger.answers[question] = self._answers[question]
+            if isinstance(answer, Written) and answer.cut:
+                ledger.cut += count
+        return [self._answers[question] for question in questions]
+
+    def _look_up_or_evaluate(
+        self, questions: list[Question], ledger: Ledger, on_batch: Callable[[int, int], None] | None
+    ) -> None:
+        fingerprint = self._backend.identity()["fingerprint"]
+        # A row per phrasing, so that adding or removing an option reuses the others' scores.
+        keys = {
+            question: [digest(fingerprint, question.prompt.key, text) for text in question.texts]
+            if isinstance(question, Choice)
+            else [digest(fingerprint, question.key)]
+            for question in questions
+        }
+        if self._cache:
+            self._rows |= self._cache.get({k for each in keys.values() for k in each if k not in self._rows})
+        missing = {q: each for q, each in keys.items() if not all(key in self._rows for key in each)}
+        if missing:
+            started, decoded = time.perf_counter(), self.tokens_decoded
+            try:
+                for rows in self._evaluate(missing, on_batch or (lambda done, total: None)):
+                    self._save(rows)
+            finally:
+                ledger.tokens_decoded += self.tokens_decoded - decoded
+                ledger.llm_seconds += time.perf_counter() - started
+            ledger.evaluated += len(missing)
+        for question, each in keys.items():
+            self._answers[question] = _from_rows(question, (self._rows[key] for key in each))
+
+    def _evaluate(
+        self, missing: Mapping[Question, list[bytes]], on_batch: Callable[[int, int], None]
+    ) -> Iterator[_Rows]:
+        wanted: dict[Prompt, dict[str, bytes]] = {}
+        for question, keys in missing.items():
+            if isinstance(question, Choice):
+                pairs = zip(question.texts, keys, strict=True)
+                wanted.setdefault(question.prompt, {}).update(p for p in pairs if p[1] not in self._rows)
+        texts = list(wanted.values())
+        writings = [question for question in missing if isinstance(question, Writing)]
+        done, total = 0, len(wanted) + len(writings)
+        on_batch(done, total)
+        if wanted:
+            for scored in self._backend.score([(prompt, list(each)) for prompt, each in wanted.items()]):
+                yield {k: s for i, scores in scored for k, s in zip(texts[i].values(), scores, strict=True)}
+                on_batch(done := done + len(scored), total)
+        if writings:
+            for written in self._backend.generate(writings):
+                yield {missing[writings[i]][0]: (result.text, result.cut) for i, result in written}
+                on_batch(done := done + len(written), total)
+
+    def _save(self, rows: _Rows) -> None:
+        if not self._cache:
+            self._rows |= rows
+            return
+        # Rows wait here until a write succeeds, so a full disk costs no model time.
+        self._unsaved |= rows
+        if self._unsaved:
+            self._rows |= self._cache.put(self._unsaved)
+            self._unsaved.clear()
+
+    def close(self) -> None:
+        """Free the weights. They load again on the next miss."""
+        self._backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _from_rows(question: Question, rows: Iterable[Any]) -> Answer:
+    if isinstance(question, Choice):
+        return Distribution.from_scores(question, [Score(logprob, tuple(tokens)) for logprob, tokens in rows])
+    ((text, cut),) = rows
+    return Written(text, cut)

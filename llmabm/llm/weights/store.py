@@ -1,0 +1,174 @@
+"""From what the user typed to a GGUF file and its hash.
+
+A model that has been fetched once is found again without the network, and stays at that revision.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ...errors import LLMError
+from ...files import cache_home, cannot_write, written_whole
+from ...progress import console, progress_bar
+from ..questions import digest
+
+_HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*?)(?<!\.gguf)(:(?P<file>[\w./-]+))?")
+_SHARD = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$")
+
+
+@dataclass(frozen=True)
+class WeightsFile:
+    """A GGUF file, or the first of several, and the SHA-256 of all their bytes."""
+
+    path: Path
+    sha256: str
+
+
+def find_weights(source: str) -> WeightsFile:
+    """Resolve a GGUF file, a folder, or a Hugging Face name."""
+    local = Path(source).expanduser()
+    if "://" in source:
+        raise LLMError("Model servers are not supported. Name a Hugging Face model, a GGUF file or a folder.")
+    if source == "rules":
+        raise LLMError("This model has no rule-based baseline, so 'rules' cannot answer its questions.")
+    if source and local.is_dir():
+        path = _from_folder(local)
+    elif local.is_file():
+        path = _from_folder(local.parent) if local.suffix == ".safetensors" else local
+    elif name := _HUB_NAME.fullmatch(source):
+        path = _from_hub(name["repository"], name["file"])
+    else:
+        raise LLMError(
+            f"The model {source!r} was not found. Give a GGUF file, a folder of safetensors, "
+            "or a Hugging Face name such as HuggingFaceTB/SmolLM2-360M-Instruct."
+        )
+    try:
+        with path.open("rb") as file:
+            if file.read(4) != b"GGUF":
+                raise LLMError(f"{path} is corrupt, or is not a GGUF model. Delete it and fetch it again.")
+        return WeightsFile(path, _hash([path.with_name(name) for name in shards(path.name)]))
+    except OSError as error:
+        raise LLMError(f"The model file {error.filename} cannot be read: {error.strerror}.") from error
+
+
+def shards(name: str) -> list[str]:
+    """Return the names of all the files of a GGUF model, given that of one."""
+    if found := _SHARD.search(name):
+        return [_SHARD.sub(f"-{n + 1:05}-of-{found[2]}.gguf", name) for n in range(int(found[2]))]
+    return [name]
+
+
+def choose_gguf(names: Sequence[str], wanted: str | None, where: str) -> str:
+    """Pick the file that was asked for, or the only one, or the 16-bit one."""
+    models = [name for name in names if name == shards(name)[0] and "mmproj" not in name.lower()]
+    if wanted is None and len(models) == 1:
+        return models[0]
+    for tag in [wanted] if wanted else ["f16", "fp16", "bf16"]:
+        ending = re.compile(rf"(^|[-_./]){re.escape(tag)}(-\d{{5}}-of-\d{{5}})?(\.gguf)?$", re.IGNORECASE)
+        if len(matches := [name for name in models if ending.search(name)]) == 1:
+            return matches[0]
+    # Quantisations behave like different populations, so none is picked for the user.
+    raise LLMError(
+        f"Say which file of {where} to use, by its path or as in owner/repository:Q8_0. "
+        f"It has: {', '.join(models) or 'no GGUF models'}."
+    )
+
+
+def _from_folder(folder: Path) -> Path:
+    if any(folder.glob("*.safetensors")):
+        from .convert import convert, source_files
+
+        target = cache_home() / "models" / f"folder-{_stamp(source_files(folder))}" / "model.gguf"
+        with _alone(target.parent):
+            if not target.exists():
+                convert(folder, target)
+        return target
+    if names := sorted(path.name for path in folder.glob("*.gguf")):
+        return folder / choose_gguf(names, None, str(folder))
+    raise LLMError(f"The folder {folder} holds no .safetensors or .gguf model.")
+
+
+def _from_hub(repository: str, wanted: str | None) -> Path:
+    home = cache_home() / "models" / "--".join(f"{repository}/{wanted or 'default'}".split("/"))
+    record = home / "source.json"
+    if path := _fetched(record):
+        return path
+    from .convert import check_architecture, convert, files_to_convert
+    from .hub import Repository
+
+    with _alone(home):
+        if path := _fetched(record):
+            return path
+        remote = Repository(repository, home / "download")
+        ggufs = [name for name in remote.files if name.endswith(".gguf")]
+        if needed := [] if wanted else files_to_convert(remote.files):
+            check_architecture(remote.fetch(["config.json"]))  # before the gigabytes
+            convert(remote.fetch(needed), path := home / "model.gguf")
+            shutil.rmtree(home / "download", ignore_errors=True)
+        elif ggufs or wanted:
+            name = choose_gguf(ggufs, wanted, repository)
+            path = remote.fetch(shards(name)) / name
+        else:
+            raise LLMError(f"{repository} has neither safetensors nor GGUF weights.")
+        where = path.relative_to(home) if path.is_relative_to(home) else path
+        with written_whole(record) as scratch:
+            scratch.write_text(json.dumps({"format": 1, "revision": remote.revision, "path": str(where)}))
+    return path
+
+
+def _fetched(record: Path) -> Path | None:
+    try:
+        path: Path = record.parent / json.loads(record.read_text())["path"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    return path if path.is_file() else None
+
+
+@contextmanager
+def _alone(folder: Path) -> Iterator[None]:
+    """Let one process at a time fill a model's folder, and clear up after one that was killed."""
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=1)
+        except Timeout:
+            console.print("Waiting for another process that is preparing the same model")
+            lock.acquire()
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    try:
+        for leftover in folder.glob(".partial-*"):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def _stamp(paths: Sequence[Path]) -> str:
+    """Name some files by what changes when they are rewritten, without reading them."""
+    stats = [(str(path.resolve()), path.stat()) for path in paths]
+    return digest(*((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats)).hex()
+
+
+def _hash(paths: Sequence[Path]) -> str:
+    memo = cache_home() / "hashes" / _stamp(paths)
+    if memo.is_file() and re.fullmatch("[0-9a-f]{64}", known := memo.read_text(errors="replace")):
+        return known
+    sha256, done, total = hashlib.sha256(), 0, sum(path.stat().st_size for path in paths)
+    with progress_bar("Fingerprinting the weights", total, show=total > 1e9) as update:
+        for path in paths:
+            with path.open("rb") as file:
+                while chunk := file.read(1 << 24):
+                    sha256.update(chunk)
+                    update(done := done + len(chunk))
+    with written_whole(memo) as scratch:
+        scratch.write_text(sha256.hexdigest())
+    return sha256.hexdigest()

@@ -1,0 +1,96 @@
+"""Carry a Hugging Face tokenizer over into a GGUF file."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from gguf import GGUFWriter, TokenType
+
+from ...errors import LLMError
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read one of a model's JSON files."""
+    try:
+        content = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise LLMError(f"The model in {path.parent} has no {path.name}, which conversion needs.") from None
+    except ValueError as error:
+        raise LLMError(f"The model file {path} is corrupt ({error}). Fetch it again.") from error
+    if not isinstance(content, dict):
+        raise LLMError(f"The model file {path} is corrupt. Fetch it again.")
+    return content
+
+
+def add_vocabulary(writer: GGUFWriter, folder: Path, config: dict[str, Any], size: int) -> None:
+    """Write the tokens, the rules for splitting text, and the chat template."""
+    tokenizer = read_json(folder / "tokenizer.json")
+    settings = read_json(path) if (path := folder / "tokenizer_config.json").exists() else {}
+    model = tokenizer["model"]
+    if model.get("type", "BPE") != "BPE":
+        raise _unsupported(folder)
+    added = {token["id"]: token for token in tokenizer.get("added_tokens", [])}
+    ids = model["vocab"] | {token["content"]: number for number, token in added.items()}
+    texts = {number: text for text, number in ids.items()}
+    merges = [merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"]]
+
+    def kind(number: int) -> TokenType:
+        if number not in texts:
+            return TokenType.UNUSED
+        if texts[number] == model.get("unk_token"):
+            return TokenType.UNKNOWN
+        if number in added:
+            return TokenType.CONTROL if added[number]["special"] else TokenType.USER_DEFINED
+        is_byte = model.get("byte_fallback") and re.fullmatch("<0x[0-9A-F]{2}>", texts[number])
+        return TokenType.BYTE if is_byte else TokenType.NORMAL
+
+    if model.get("byte_fallback"):  # SentencePiece, as in Llama 2 and Mistral
+        writer.add_tokenizer_model("llama")
+        # llama.cpp merges the pair with the best score, which must be the earliest merge.
+        rank = {left + right: n for n, (left, right) in reversed(list(enumerate(merges)))}
+        writer.add_token_scores([-float(rank.get(texts.get(n), len(merges))) for n in range(size)])
+        writer.add_add_space_prefix(settings.get("add_prefix_space") is not False)
+    else:
+        writer.add_tokenizer_model("gpt2")
+        writer.add_tokenizer_pre(_pre_tokenizer(tokenizer, folder))
+        writer.add_token_merges([" ".join(merge) for merge in merges])
+    writer.add_token_list([texts.get(number, f"[unused {number}]") for number in range(size)])
+    writer.add_token_types([kind(number) for number in range(size)])
+
+    for name, add in (("bos", writer.add_bos_token_id), ("eos", writer.add_eos_token_id)):
+        text = settings.get(f"{name}_token")
+        number = ids.get(text["content"] if isinstance(text, dict) else text, config.get(f"{name}_token_id"))
+        if number is not None:
+            add(number[0] if isinstance(number, list) else number)
+    begins_with = [step["single"][0] for step in _steps(tokenizer.get("post_processor")) if "single" in step]
+    writer.add_add_bos_token(any("SpecialToken" in item for item in begins_with))
+
+    template = settings.get("chat_template")
+    if (path := folder / "chat_template.jinja").exists():
+        template = path.read_text(encoding="utf-8")
+    if template:
+        writer.add_chat_template(template)
+
+
+def _steps(stage: dict[str, Any] | None) -> list[dict[str, Any]]:
+    return [] if stage is None else stage.get("pretokenizers") or stage.get("processors") or [stage]
+
+
+def _pre_tokenizer(tokenizer: dict[str, Any], folder: Path) -> str:
+    """Name llama.cpp's rule for splitting text. A wrong one would shift scores silently, so none is guessed."""
+    steps = _steps(tokenizer.get("pre_tokenizer"))
+    kinds = [step["type"] for step in steps]
+    if kinds == ["Digits", "ByteLevel"] and steps[0]["individual_digits"]:
+        return "smollm"
+    if kinds == ["ByteLevel"] and not steps[0].get("add_prefix_space"):
+        return "gpt-2"
+    if kinds == ["Split", "ByteLevel"]:
+        pattern = steps[0]["pattern"].get("Regex", "")
+        if pattern.startswith("(?i:'s|'t|") and r"\p{L}+|\p{N}{1,3}|" in pattern:
+            return "llama-bpe"
+    raise _unsupported(folder)
+
+
+def _unsupported(folder: Path) -> LLMError:
+    return LLMError(f"The tokenizer in {folder} is of an unsupported kind. Use a GGUF build of this model.")
