@@ -1,7 +1,7 @@
 """Read dates as people and spreadsheets spell them, without guessing between day and month."""
 
 import re
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from dateutil import parser
 
@@ -48,6 +48,27 @@ def readings(text: str) -> tuple[date | None, date | None]:
         first, second, year = found.groups()
         return _date(year, second, first), _date(year, first, second)
     only = _with_month_name(text)
+    return only, only
+
+
+def cell_readings(text: str) -> tuple[date | None, date | None]:
+    """Like `readings`, but also take the count of days that a spreadsheet stores, from 1954 to 2064."""
+    if found := re.fullmatch(r"([2-5]\d{4})(?:[.,]\d+)?", text):
+        only = date(1899, 12, 30) + timedelta(days=int(found[1]))
+        return only, only
+    return readings(text)
+
+
+def month_readings(text: str) -> tuple[date | None, date | None]:
+    """Like `cell_readings`, but also take a month (2020-03, 03/2020, Mar-20) as its first day."""
+    if found := re.fullmatch(r"(\d{4})(?:[-/. M](\d\d?)|(\d\d))", text):
+        only = _date(found[1], found[2] or found[3], "1")
+    elif found := re.fullmatch(r"(\d\d?)[-/. ](\d{4})", text):
+        only = _date(found[2], found[1], "1")
+    elif found := re.fullmatch(r"([A-Za-z]{3,9})[-/., ]+(\d{4}|\d\d)", text):
+        only = _with_month_name(f"1 {found[1]} {found[2]}")
+    else:
+        return cell_readings(text)
     return only, only
 
 

@@ -36,6 +36,10 @@ def read_timeline(
         InputError: The file is wrong or ambiguous.
     """
     path = Path(path)
+    if path.suffix.lower() != ".toml" and not path.name.lower().endswith(".toml.txt"):  # as Notepad saves it
+        from .oxcgrt import read_oxcgrt
+
+        return read_oxcgrt(path, calendar, region, words)
     if region is not None:
         raise InputError(f"A region applies only to an OxCGRT table, and {path} is not one. Leave it out.")
     entries = read_settings(path, _File).shock
@@ -92,6 +96,8 @@ class _Area(BaseModel):
         return self
 
     def build(self, folder: Path) -> Area:
+        if self.file is not None:
+            return Area.from_file(folder / Path(self.file).expanduser())
         return Area.around(**self.model_dump(exclude={"file"}))
 
 

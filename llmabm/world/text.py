@@ -3,6 +3,7 @@
 import codecs
 import logging
 import re
+import stat
 import unicodedata
 from pathlib import Path
 
@@ -40,20 +41,33 @@ def read_text(path: Path | str, *, limit: int = MAX_TEXT_BYTES) -> str:
 
 def read_bytes(path: Path, limit: int) -> bytes:
     """Read a file of at most `limit` bytes. A larger one is refused unread."""
-    path = path.expanduser()
+    check_size(path, limit)
     try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file in it.")
-        if path.stat().st_size <= limit:
-            with path.open("rb") as handle:
-                data = handle.read(limit + 1)  # a pipe reports no size
-            if len(data) <= limit:
-                return data
+        with path.expanduser().open("rb") as handle:
+            data = handle.read(limit + 1)  # a pipe reports no size
+    except OSError as error:
+        raise InputError(f"Could not read {path}: {error.strerror or error}.") from error
+    if len(data) > limit:
+        raise _too_large(path, limit)
+    return data
+
+
+def check_size(path: Path, limit: int) -> None:
+    """Raise an InputError unless `path` is a file of at most `limit` bytes."""
+    try:
+        status = path.expanduser().stat()
     except FileNotFoundError:
         raise InputError(f"There is no file {path}. Check its name and folder.") from None
     except OSError as error:
         raise InputError(f"Could not read {path}: {error.strerror or error}.") from error
-    raise InputError(
+    if stat.S_ISDIR(status.st_mode):
+        raise InputError(f"{path} is a folder. Name a file in it.")
+    if status.st_size > limit:
+        raise _too_large(path, limit)
+
+
+def _too_large(path: Path, limit: int) -> InputError:
+    return InputError(
         f"{path} is larger than the limit of {limit / MB:g} MB for this kind of file. "
         "Check that it is the right file, or cut it down to what the run needs."
     )
@@ -73,8 +87,8 @@ def decode(data: bytes, path: Path) -> str:
 
 
 def fold(name: str) -> str:
-    """Return a form of a name in which letter case, spaces, hyphens and underscores do not matter."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+    """Return a form of a name in which letter case, spaces, dots, hyphens and underscores do not matter."""
+    return re.sub(r"[\s._-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def _unmarked_utf16(data: bytes) -> str | None:

@@ -1,6 +1,7 @@
 """Make a town's population from whichever source the researcher has."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,8 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...errors import InputError
-from .homes import house_by_shares, list_dwellings
-from .shares import read_shares
+from .census import house_by_counts
+from .homes import MAX_PEOPLE, house_by_shares, list_dwellings
+from .roster import Entry, house_roster
+from .shares import Ints, read_shares
 from .work import draw_bases, draw_roles
 
 if TYPE_CHECKING:
@@ -17,7 +20,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("llmabm")
 
-MAX_PEOPLE = 2_000_000
 _STREAM = 0x706F70  # keeps these draws apart from others that start from the same seed
 
 
@@ -69,20 +71,38 @@ def populate(
         raise InputError(f"The number of people must be from 1 to {MAX_PEOPLE:,}, not {n:,}.")
     if seed < 0:
         raise InputError(f"The seed must be 0 or more, not {seed}.")
-    if counts or boundaries or people:
-        raise InputError("Only shares can be read so far.")
+    if (counts is None) != (boundaries is None):
+        raise InputError("Give counts and boundaries together: one says how many people, the other where.")
+    if people is not None and counts is not None:
+        raise InputError("Give either people or counts, not both: each says who lives in the town.")
     rng = np.random.default_rng([_STREAM, seed])
     table = read_shares(shares)
     dwellings = list_dwellings(town)
-    housed = house_by_shares(dwellings, n, table, rng)
-    if len(housed) > len(dwellings):
+    if people is not None:
+        housed = house_roster(town, dwellings, n, table, Path(people), rng)
+    else:
+        if counts is not None and boundaries is not None:
+            by_age = house_by_counts(town, dwellings, n, table, Path(counts), Path(boundaries), rng)
+        else:
+            by_age = house_by_shares(dwellings, n, table, rng)
+        housed = [(home, [Entry(age) for age in ages]) for home, ages in by_age]
+    _warn_if_crowded([home for home, _ in housed], dwellings)
+
+    rows = [(number, home, entry) for number, (home, entries) in enumerate(housed) for entry in entries]
+    drawn = draw_roles([entry.age for _, _, entry in rows], table, rng)
+    roles = [entry.role or role for (_, _, entry), role in zip(rows, drawn, strict=True)]
+    homes, given = [home for _, home, _ in rows], [entry.base for _, _, entry in rows]
+    bases = draw_bases(town, homes, roles, given, table, min(1.0, len(housed) / len(dwellings)), rng)
+    return [
+        Person(number, home, entry.age, role, base)
+        for (number, home, entry), role, base in zip(rows, roles, bases, strict=True)
+    ]
+
+
+def _warn_if_crowded(homes: list[int], dwellings: Ints) -> None:
+    if extra := (Counter(homes) - Counter(dwellings.tolist())).total():
         log.warning(
-            "The town has %s dwellings for %s households, so some dwellings are shared.",
-            f"{len(dwellings):,}",
-            f"{len(housed):,}",
+            "The map has too few dwellings where people live, so %s of %s households share one with another.",
+            f"{extra:,}",
+            f"{len(homes):,}",
         )
-    rows = [(number, home, age) for number, (home, ages) in enumerate(housed) for age in ages]
-    roles = draw_roles([age for _, _, age in rows], table, rng)
-    sampled = min(1.0, len(housed) / len(dwellings))
-    bases = draw_bases(town, [home for _, home, _ in rows], roles, [None] * len(rows), table, sampled, rng)
-    return [Person(*row, role, base) for row, role, base in zip(rows, roles, bases, strict=True)]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 type Housed = list[tuple[int, Household]]  # each household, after the row of its home
 
+MAX_PEOPLE = 2_000_000
 _LEAST_POOL = 500  # households; a handful of people cannot be matched by age among themselves
 
 
