@@ -1,9 +1,92 @@
 """Agent-based models whose agents decide with a local language model."""
 
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .agent import Agent
+    from .errors import InputError, LLMABMError, LLMError, StepError, StorageError
+    from .llm.answers import Distribution
+    from .llm.questions import Prompt
+    from .llm.scheduler import LLM
+    from .model import Model
+    from .runs.maps import draw_town
+    from .runs.runner import run
+    from .section import Section
+    from .town_agent import TownAgent
+    from .town_model import TownModel
+    from .world.features import Action
+    from .world.maps import import_town, load_town
+    from .world.policy import Shock, Timeline, read_timeline
+    from .world.population import Person, populate
+    from .world.settings import read_settings
+    from .world.town import Town
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "LLM",
+    "Action",
+    "Agent",
+    "Distribution",
+    "InputError",
+    "LLMABMError",
+    "LLMError",
+    "Model",
+    "Person",
+    "Prompt",
+    "Section",
+    "Shock",
+    "StepError",
+    "StorageError",
+    "Timeline",
+    "Town",
+    "TownAgent",
+    "TownModel",
+    "draw_town",
+    "import_town",
+    "load_town",
+    "populate",
+    "read_settings",
+    "read_timeline",
+    "run",
+]
+
+# Names load on first use: Mesa and GeoPandas take seconds to import, and `llmabm --help` needs neither.
+_HOMES = {
+    "agent": ["Agent"],
+    "errors": ["InputError", "LLMABMError", "LLMError", "StepError", "StorageError"],
+    "llm.answers": ["Distribution"],
+    "llm.questions": ["Prompt"],
+    "llm.scheduler": ["LLM"],
+    "model": ["Model"],
+    "runs.maps": ["draw_town"],
+    "runs.runner": ["run"],
+    "section": ["Section"],
+    "town_agent": ["TownAgent"],
+    "town_model": ["TownModel"],
+    "world.features": ["Action"],
+    "world.maps": ["import_town", "load_town"],
+    "world.policy": ["Shock", "Timeline", "read_timeline"],
+    "world.population": ["Person", "populate"],
+    "world.settings": ["read_settings"],
+    "world.town": ["Town"],
+}
 
 # In a clone, models/ lies beside this package; a wheel holds it inside.
 if not (Path(__file__).parent / "models").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f".{module}", __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module 'llmabm' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

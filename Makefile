@@ -1,0 +1,27 @@
+# Mesa needs Python 3.12 or later. To pick one yourself: make install PYTHON=/path/to/python
+PYTHON ?= $(shell for p in python3 python3.12 python3.13 python3.14 python; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+
+.PHONY: install run test lint
+
+install: .venv/installed
+
+# llama-cpp-python compiles once, and pip keeps the wheel. Its vision library is not needed.
+.venv/installed: pyproject.toml
+	@test -n "$(PYTHON)" || { echo "llmabm needs Python 3.12 or later, and none is on the PATH." >&2; exit 2; }
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	CMAKE_ARGS="-DLLAVA_BUILD=OFF $$CMAKE_ARGS" $(BIN)/python -m pip install --editable ".[dev]"
+	touch $@
+
+run: install
+	$(BIN)/llmabm run lockdown $(ARGS)
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy llmabm models benchmarks
+	$(BIN)/lint-imports

@@ -1,0 +1,229 @@
+"""The agent that asks a language model."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import mesa
+from pydantic import BaseModel, ValidationError
+
+from .errors import InputError, LLMError, StepError, explain, suggest
+from .llm.answers import Distribution, Written
+from .llm.questions import Choice, Options, Prompt, Writing
+from .llm.schemas import describe_fields, json_schema
+from .rounds import Turn, ask, watched
+from .world.features import Action
+
+if TYPE_CHECKING:
+    from .model import Model
+
+_FILL_ATTEMPTS = 3
+
+
+class Decision(NamedTuple):
+    """What an agent was asked, the probabilities that it drew from, and what it drew."""
+
+    question: Choice
+    probabilities: Distribution
+    chosen: str
+
+
+class Agent(mesa.Agent):  # type: ignore[misc]
+    """A Mesa agent that decides by asking. Write `describe` and `async def act`.
+
+    It has no constructor of its own, so it mixes into any Mesa agent class:
+    `class Household(llmabm.Agent, mesa_geo.GeoAgent)`.
+
+    Each question is either a sentence, which is put after `describe()` in the standard template, or
+    a whole prompt from `self.prompt(...)`. The world can change across an `await`.
+
+    Attributes:
+        last_decision: The latest `choose` or `rate`, with its prompt and probabilities.
+    """
+
+    model: "Model"
+    last_decision: Decision | None = None
+    _calls: list[Turn] | None = None
+    _asked: tuple[float, int] = (-1.0, 0)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if inspect.iscoroutinefunction(vars(cls).get("step")):
+            raise StepError(f"Mesa never awaits {cls.__name__}.step. Name it `async def act` instead.")
+        for name, method in list(vars(cls).items()):
+            if inspect.isfunction(method) and method.__code__.co_flags & inspect.CO_COROUTINE:
+                setattr(cls, name, watched(method))
+
+    def describe(self) -> str:
+        """Say who this agent is and what it knows. Put what many agents share first."""
+        return ""
+
+    async def act(self) -> None:
+        """Take one turn."""
+        raise StepError(f"{type(self).__name__} needs an `async def act(self)`.")
+
+    def step(self) -> None:
+        """Act alone, as Mesa's `shuffle_do("step")` expects. `Model.step_together` is much faster."""
+        self.model.step_together([self])
+
+    def prompt(self, template: str, /, **facts: Any) -> Prompt:
+        """Fill in a template from the prompts folder, named without its `.jinja`."""
+        return self.model.prompts.render(template, facts)
+
+    def draw(self, purpose: str) -> float:
+        """Return a number in [0, 1) that depends only on the seed, this agent, the time and `purpose`.
+
+        Unlike `self.random`, it gives the same number in runs with and without a policy.
+        """
+        return self.model.draw(f"{self.unique_id}/{purpose}")
+
+    @watched
+    async def weigh(
+        self,
+        question: str | Prompt,
+        options: Options,
+        *,
+        begin: str | None = None,
+        offsets: Mapping[str, float] | None = None,
+        temperature: float | None = None,
+    ) -> Distribution:
+        """Return the probability of each option, without choosing. The arguments are those of `choose`."""
+        choice = _choice(self._as_prompt(question, "choose", begin), options)
+        return self._adjusted(await ask(choice), offsets, temperature)
+
+    @watched
+    async def choose(
+        self,
+        question: str | Prompt,
+        options: Options,
+        *,
+        begin: str | None = None,
+        offsets: Mapping[str, float] | None = None,
+        temperature: float | None = None,
+    ) -> str:
+        """Draw one option, by how likely the language model is to continue its reply with it.
+
+        Args:
+            question: What to ask.
+            options: Texts that continue the reply, or a dict from each option to its phrasings.
+            begin: Replaces the words that begin the reply, "I will".
+            offsets: Log-odds to add to options, on top of the model's `offsets`.
+            temperature: Replaces the model's. 0 always takes the likeliest option.
+        """
+        choice = _choice(self._as_prompt(question, "choose", begin), options)
+        return self._decide(choice, self._adjusted(await ask(choice), offsets, temperature))
+
+    @watched
+    async def rate(
+        self, question: str | Prompt, low: int = 1, high: int = 5, *, temperature: float | None = None
+    ) -> int:
+        """Draw a whole number from `low` to `high`. Say in the question what the two ends mean."""
+        if not (isinstance(low, int) and isinstance(high, int) and 0 < high - low <= 100):
+            raise InputError(f"A scale needs 2 to 101 whole numbers, but got {low!r} to {high!r}.")
+        prompt = self._as_prompt(question, "rate", None, low=low, high=high)
+        choice = _choice(prompt, [str(point) for point in range(low, high + 1)])
+        return int(self._decide(choice, self._adjusted(await ask(choice), None, temperature)))
+
+    @watched
+    async def write(
+        self,
+        question: str | Prompt,
+        *,
+        begin: str | None = None,
+        max_tokens: int = 80,
+        temperature: float = 0.7,
+        stop: str | Sequence[str] = (),
+    ) -> str:
+        """Return free text, which follows `begin` if that is given, and ends before any `stop`."""
+        stops = (stop,) if isinstance(stop, str) else tuple(stop)
+        prompt = self._as_prompt(question, "write", begin)
+        written: Written = await ask(Writing(prompt, self._next_seed(), max_tokens, temperature, stops))
+        return written.text
+
+    @watched
+    async def fill[M: BaseModel](
+        self, question: str | Prompt, schema: type[M], *, max_tokens: int = 256, temperature: float = 0.7
+    ) -> M:
+        """Return an instance of a pydantic model, written under a grammar.
+
+        An answer that fails validation is counted and asked for again. The third failure is an error.
+        """
+        grammar = json_schema(schema)
+        prompt = self._as_prompt(question, "fill", None, fields=describe_fields(schema))
+        for _ in range(_FILL_ATTEMPTS):
+            written: Written = await ask(Writing(prompt, self._next_seed(), max_tokens, temperature, (), grammar))
+            try:
+                return schema.model_validate_json(written.text)
+            except ValidationError as error:
+                self.model.ledger.invalid += 1
+                problem = f"it did not end within max_tokens={max_tokens}" if written.cut else explain(error)
+        raise LLMError(
+            f"The model failed {_FILL_ATTEMPTS} times to fill in {schema.__name__}: {problem}. "
+            f"It last wrote {written.text[:200]!r}."
+        )
+
+    @cached_property
+    def state(self) -> dict[str, float]:
+        """The variables that the model's features declare for each agent."""
+        return {}
+
+    def perform(self, action: Action) -> bool:
+        """Try a declared action: draw its chance, apply its effects if it works, and record it."""
+        worked = self.model.features.apply(action, self)
+        self.model.record(self, action.name, outcome="done" if worked else "failed", decision=self.last_decision)
+        return worked
+
+    def _as_prompt(self, question: str | Prompt, template: str, begin: str | None, **facts: Any) -> Prompt:
+        if not isinstance(question, Prompt):
+            if not isinstance(question, str) or not question.strip():
+                raise InputError(f"A question must be a sentence or a prompt, not {question!r}.")
+            if not isinstance(persona := self.describe(), str):
+                raise InputError(f"{type(self).__name__}.describe() must return text, not {persona!r}.")
+            question = self.prompt(template, persona=persona.strip(), question=question, **facts)
+        return question if begin is None else replace(question, reply=begin)
+
+    def _adjusted(
+        self, answer: Distribution, offsets: Mapping[str, float] | None, temperature: float | None
+    ) -> Distribution:
+        combined = self.model.offsets
+        if offsets:
+            for option in offsets:
+                if option not in answer:
+                    raise InputError(f"The offset {option!r} names no option. {suggest(option, answer)}")
+            combined = {option: combined.get(option, 0) + offsets.get(option, 0) for option in answer}
+        temperature = self.model.temperature if temperature is None else temperature
+        return answer.adjusted(temperature, combined) if combined or temperature != 1 else answer
+
+    def _decide(self, choice: Choice, probabilities: Distribution) -> str:
+        chosen = probabilities.pick(self._next_draw())
+        self.last_decision = Decision(choice, probabilities, chosen)
+        if self.model.records_choices:
+            self.model.record(self, chosen, outcome="chosen", decision=self.last_decision)
+        return chosen
+
+    def _next_draw(self) -> float:
+        time, count = self._asked
+        now = self.model.time
+        self._asked = (now, count := count + 1 if time == now else 1)
+        return self.draw(f"#{count}")
+
+    def _next_seed(self) -> int:
+        return int(self._next_draw() * 2**53)
+
+
+def _choice(prompt: Prompt, options: Options) -> Choice:
+    try:
+        if isinstance(options, dict):
+            return _remembered_choice(prompt, tuple(options.items()), True)
+        if isinstance(options, list | tuple):
+            return _remembered_choice(prompt, tuple(options), False)
+    except TypeError:  # phrasings in lists cannot be hashed
+        pass
+    return Choice.of(prompt, options)
+
+
+@lru_cache(maxsize=20_000)
+def _remembered_choice(prompt: Prompt, options: tuple[Any, ...], phrased: bool) -> Choice:
+    return Choice.of(prompt, dict(options) if phrased else options)

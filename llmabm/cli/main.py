@@ -1,0 +1,42 @@
+"""The `llmabm` command. Heavy modules load inside the commands, so that `--help` is quick."""
+
+import logging
+import re
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from ..errors import LLMABMError
+from . import town
+from .run import run
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(run)
+app.add_typer(town.app, name="town")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"llmabm {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Agent-based models whose agents decide with a local language model."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line. A user's mistake exits with status 2, and without a traceback."""
+    logging.basicConfig(format="Warning: %(message)s", level=logging.WARNING)
+    try:
+        app(arguments, prog_name="llmabm")
+    except LLMABMError as error:
+        # A message may quote a map or a model, whose text must not drive the terminal.
+        typer.echo("Error: " + re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(error)), err=True)
+        sys.exit(2)

@@ -1,0 +1,100 @@
+"""Prompts as Jinja template files, which a user's own folder can override.
+
+A template has the blocks `system`, `user` and `reply`. A file without blocks is the user part alone.
+Facts are only ever put in as text. In the template's own words a line break is a space and a blank
+line is a line break, so that long prompts can be wrapped.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import FunctionLoader, StrictUndefined, TemplateError, TemplateSyntaxError
+from jinja2.ext import Extension
+from jinja2.lexer import Token, TokenStream
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from ..errors import InputError, suggest
+from .questions import Prompt
+
+_PARTS = ("system", "user", "reply")
+_SOFT_SPACE = "\uf8ff"
+_PLAIN_TYPES = {str, int, float, bool, type(None)}
+_MEMO_LIMIT = 50_000
+
+
+class _Wrapping(Extension):
+    def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+        for token in stream:
+            if token.type == "data":
+                text = re.sub(r"\s+", lambda gap: "\n" if gap[0].count("\n") > 1 else _SOFT_SPACE, token.value)
+                token = Token(token.lineno, token.type, text)
+            yield token
+
+
+class Templates:
+    """Finds each file in the first of `folders` that has it.
+
+    Attributes:
+        used: The SHA-256 of every file that has been read, by name.
+    """
+
+    def __init__(self, folders: Sequence[Path], read: Callable[[Path], str]) -> None:
+        for folder in folders:
+            if not folder.is_dir():
+                raise InputError(f"The prompts folder {folder} does not exist.")
+        self.folders = tuple(folders)
+        self.used: dict[str, str] = {}
+        self._memo: dict[tuple[object, ...], Prompt] = {}
+        self._environment = ImmutableSandboxedEnvironment(
+            loader=FunctionLoader(lambda name: read(self.find(name))),
+            undefined=StrictUndefined,
+            extensions=[_Wrapping],
+        )
+
+    def find(self, name: str) -> Path:
+        """Return the file in force under a name such as "lockdown/words.toml"."""
+        if ".." not in Path(name).parts and not Path(name).is_absolute():
+            for folder in self.folders:
+                if (path := folder / name).is_file():
+                    self.used[name] = hashlib.sha256(path.read_bytes()).hexdigest()
+                    return path
+        known = (p.relative_to(f).as_posix() for f in self.folders for p in f.rglob(f"*{Path(name).suffix}"))
+        raise InputError(f"There is no prompt file {name!r}. {suggest(name, set(known))}")
+
+    def render(self, name: str, facts: Mapping[str, Any]) -> Prompt:
+        """Fill in the template `name`.jinja."""
+        types = tuple(map(type, facts.values()))
+        if not _PLAIN_TYPES.issuperset(types):  # an object may have changed since it was last rendered
+            return self._render(name, facts)
+        key = (name, types, *facts.items())
+        if (prompt := self._memo.get(key)) is None:
+            if len(self._memo) > _MEMO_LIMIT:
+                self._memo.clear()
+            prompt = self._memo[key] = self._render(name, facts)
+        return prompt
+
+    def _render(self, name: str, facts: Mapping[str, Any]) -> Prompt:
+        try:
+            template = self._environment.get_template(f"{name}.jinja")
+            context = template.new_context(dict(facts))
+            # Rendering the whole also runs `extends` and `set`, which the blocks rely on.
+            parts = {"user": "".join(template.root_render_func(context))}
+            if unknown := sorted(set(context.blocks) - set(_PARTS)):
+                raise TemplateError(f"it has a block {unknown[0]!r}. {suggest(unknown[0], _PARTS)}")
+            if context.blocks:
+                parts = {"user": ""} | {part: "".join(b[0](context)) for part, b in context.blocks.items()}
+        except TemplateSyntaxError as error:
+            raise InputError(f"The prompt {name}.jinja, line {error.lineno}: {error.message}") from error
+        except TemplateError as error:
+            given = ", ".join(facts) or "none"
+            raise InputError(f"The prompt {name}.jinja failed: {error}. Its facts are: {given}.") from error
+        tidy = {part: _tidy(text) for part, text in parts.items()}
+        return Prompt(**tidy, template=name, facts=dict(facts))
+
+
+def _tidy(text: str) -> str:
+    text = re.sub(f"{_SOFT_SPACE}*\n{_SOFT_SPACE}*", "\n", text)
+    return re.sub(f"{_SOFT_SPACE}+", " ", text)

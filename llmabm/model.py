@@ -1,0 +1,209 @@
+"""The Mesa model whose agents are answered together."""
+
+import inspect
+import math
+import os
+import random
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from hashlib import blake2b
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, ClassVar
+
+import mesa
+import numpy as np
+
+from .agent import Agent, Decision
+from .errors import InputError, StepError, suggest
+from .files import bundled
+from .llm.answers import Answer
+from .llm.ledger import Ledger
+from .llm.questions import Question, check_temperature
+from .llm.scheduler import LLM
+from .llm.templates import Templates
+from .rounds import run_rounds
+from .section import Section
+from .world.events import EventLog
+from .world.rulebook import Rulebook
+from .world.settings import read_text
+
+type LLMSource = LLM | str | os.PathLike[str] | None
+
+
+class Model(mesa.Model):  # type: ignore[misc]
+    """A Mesa model with a language model. Call `step_together` from `step`.
+
+    Args:
+        llm: A Hugging Face name, a path, or an `llmabm.LLM`. None is the default model. "rules" asks
+            for the model's own rule-based baseline, if it has one.
+        rng: The seed, as in Mesa.
+        temperature: Above 1 makes every choice more even, and below 1 more decided.
+        offsets: Log-odds to add to options, by name, wherever they are offered.
+        prompts: A folder of your own templates, which also overrides bundled ones of the same name.
+
+    Attributes:
+        ledger: The questions asked so far, their answers, and `ledger.stats`.
+        events: What has happened. `events.to_frame()` gives a table.
+        features: The declared features in force.
+        failure: The exception that ended a step, after which the model refuses to go on.
+    """
+
+    steps_per_day: ClassVar[int] = 1
+    default_days: ClassVar[int] = 14
+    has_rules: ClassVar[bool] = False
+    #: Whether each `choose` and `rate` is an event. Turn it off to `record` your own.
+    records_choices: ClassVar[bool] = True
+    #: What expressions in features may read: each name with its attribute path from the agent.
+    facts: ClassVar[Mapping[str, str]] = {}
+    #: Where features may keep variables: each scope with the attribute path from the agent to a dict.
+    scopes: ClassVar[Mapping[str, str]] = {"agent": "state"}
+
+    def __init__(
+        self,
+        *args: Any,
+        llm: LLMSource = None,
+        rng: Any = None,
+        temperature: float = 1.0,
+        offsets: Mapping[str, float] | None = None,
+        prompts: Path | str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        known = parameters_of(type(self))
+        for name in kwargs.keys() - known.keys() - {"seed", "scenario"}:
+            raise InputError(f"{type(self).__name__} has no parameter {name!r}. {suggest(name, known)}")
+        check_temperature(temperature)
+        self.temperature = temperature
+        self.offsets = dict(offsets or {})
+        if not all(isinstance(x, int | float) and math.isfinite(x) for x in self.offsets.values()):
+            raise InputError(f"Each offset must be a finite number, but got {self.offsets!r}.")
+        self.llm = llm
+        own = [Path(prompts).expanduser()] if prompts else []
+        self.prompts = Templates([*own, bundled("prompts")], read_text)
+        self.features = Rulebook(
+            {name: attrgetter(path) for name, path in self.facts.items()},
+            {name: attrgetter(path) for name, path in self.scopes.items()},
+        )
+        self.ledger = Ledger()
+        self.events = EventLog()
+        self.failure: BaseException | None = None
+        self.on_batch: Callable[[int, int], None] | None = None
+        self._shuffles = (-1.0, 0)
+        # Mesa hands the seed to random.Random, which refuses NumPy's integers.
+        rng = int(rng) if isinstance(rng, np.integer) else rng
+        if isinstance(rng, int) and rng < 0:
+            raise InputError(f"The seed must be 0 or more, not {rng}.")
+        super().__init__(*args, rng=rng, **kwargs)
+
+    @property
+    def llm(self) -> LLM | None:
+        """The language model, or None under "rules". It can be set as in the constructor."""
+        return self._llm
+
+    @llm.setter
+    def llm(self, source: LLMSource) -> None:
+        if source == "rules" and not self.has_rules:
+            raise InputError(f"{type(self).__name__} has no rule-based baseline. Name a language model.")
+        self._llm: LLM | None
+        if isinstance(source, LLM):
+            self._llm = source
+        else:
+            self._llm = None if source == "rules" else LLM() if source is None else LLM(source)
+
+    @property
+    def seed(self) -> int:
+        """The seed of every draw. Mesa picks one if none was given."""
+        return int(self._seed)
+
+    @property
+    def now(self) -> float:
+        """The time that events are stamped with."""
+        return float(self.time)
+
+    def step_together(self, agents: Iterable[Agent], method: str = "act") -> None:
+        """Run each agent's `act` in a shuffled order, answering their questions a round at a time."""
+        self._refuse_after_failure()
+        order = list(agents)
+        if len(order) > 1:
+            time, count = self._shuffles
+            self._shuffles = (self.time, count := count + 1 if time == self.time else 1)
+            random.Random(self.draw(f"order {count}")).shuffle(order)
+        try:
+            run_rounds(order, method, self._answer, self.agents.__contains__)
+        except BaseException as error:
+            self._fail(error)
+            raise
+
+    def draw(self, purpose: str) -> float:
+        """Return a number in [0, 1) that depends only on the seed, the time and `purpose`."""
+        key = f"{self._seed}/{self.time:f}/{purpose}".encode()
+        return (int.from_bytes(blake2b(key, digest_size=8).digest()) >> 11) / 2**53
+
+    def record(
+        self,
+        agent: Agent,
+        action: str,
+        place: str | None = None,
+        *,
+        outcome: str = "done",
+        decision: Decision | None = None,
+        metres: float | None = None,
+    ) -> None:
+        """Add a row to the events, with the decision that led to it."""
+        question = decision.question.id if decision else None
+        self.events.add((self.now, agent.unique_id, action, place, question, outcome, metres))
+
+    def kind_of_day(self, day: int) -> Hashable:
+        """Return something that is equal for days with much the same questions, to estimate time left."""
+        return None
+
+    def summarise_day(self) -> dict[str, Any]:
+        """Return the row of `daily.csv` for the day just ended: by default, what `datacollector` last saw."""
+        series = getattr(getattr(self, "datacollector", None), "model_vars", {})
+        return {name: values[-1] for name, values in series.items() if values}
+
+    def report_sections(self) -> list[Section]:
+        """Return this model's own parts of the report, which come first."""
+        return []
+
+    def limits(self) -> list[str]:
+        """Return what a reader of the report should know about this model's limits."""
+        return []
+
+    def _answer(self, questions: Sequence[Question]) -> Sequence[Answer]:
+        if self._llm is None:
+            raise StepError(f"An agent asked {questions[0].prompt.user[-60:]!r}, but this run uses rules.")
+        return self._llm.answer(questions, self.ledger, self.on_batch)
+
+    def _advance_time(self, until: float) -> None:
+        # After an exception Mesa loses its step event: time would advance while nothing happened.
+        self._refuse_after_failure()
+        try:
+            super()._advance_time(until)
+        except BaseException as error:
+            self._fail(error)
+            raise
+        self._refuse_after_failure()  # the step may have caught an agent's error
+
+    def _fail(self, error: BaseException) -> None:
+        self.failure = self.failure or error
+        self.running = False
+
+    def _refuse_after_failure(self) -> None:
+        if self.failure is not None:
+            raise StepError(
+                f"This model failed part-way through a step ({self.failure!r}), so it cannot go on. "
+                "Make a new one: the answers so far are in the cache."
+            ) from self.failure
+
+
+def parameters_of(model_class: type[Model]) -> dict[str, inspect.Parameter]:
+    """Return the keyword parameters of a model class, with those that it passes on to its bases."""
+    found: dict[str, inspect.Parameter] = {}
+    for base in model_class.__mro__[: model_class.__mro__.index(mesa.Model)]:
+        if "__init__" not in vars(base):
+            continue
+        parameters = list(inspect.signature(vars(base)["__init__"]).parameters.values())[1:]
+        found = {p.name: p for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)} | found
+        if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+            break
+    return found

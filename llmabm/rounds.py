@@ -1,0 +1,109 @@
+"""Run agents' coroutines up to their next question, answer the questions together, and resume.
+
+There is no event loop, so this works inside Jupyter and Solara. A cached answer suspends its agent
+like any other, so that the cache never changes who acts first.
+"""
+
+import functools
+import inspect
+import types
+from collections.abc import Callable, Coroutine, Generator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .errors import StepError
+from .llm.answers import Answer
+from .llm.questions import Choice, Question, Writing
+
+if TYPE_CHECKING:
+    from .agent import Agent
+
+type Turn = Coroutine[Any, Any, Any]
+
+
+@types.coroutine
+def ask(question: Question) -> Generator[Question, Any, Any]:
+    """Suspend the agent until the round is answered."""
+    return (yield question)
+
+
+def watched[F: Callable[..., Turn]](method: F) -> F:
+    """Wrap an agent's async method, so that a call which is never awaited becomes an error."""
+
+    @functools.wraps(method)
+    def call(agent: "Agent", *args: Any, **kwargs: Any) -> Turn:
+        if agent._calls is None:
+            raise StepError(
+                f"{type(agent).__name__}.{method.__name__}() must be awaited inside `async def act`. "
+                "Run that with model.step_together(agents) or agent.step()."
+            )
+        agent._calls.append(coroutine := method(agent, *args, **kwargs))
+        return coroutine
+
+    return inspect.markcoroutinefunction(call)  # type: ignore[return-value]
+
+
+def run_rounds(
+    agents: Sequence["Agent"],
+    method: str,
+    answer: Callable[[Sequence[Question]], Sequence[Answer]],
+    alive: Callable[["Agent"], bool],
+) -> None:
+    """Drive `method` of each agent to its end. An agent that is removed meanwhile is not resumed."""
+    started: list[tuple[Agent, Turn]] = []
+    try:
+        for agent in agents:
+            started.append((agent, _start(agent, method)))
+        waiting = started
+        answers: Sequence[Answer | None] = [None] * len(waiting)
+        while waiting:
+            questions, asking = [], []
+            for pair, reply in zip(waiting, answers, strict=True):
+                if alive(pair[0]) and (question := _resume(*pair, reply)) is not None:
+                    questions.append(question)
+                    asking.append(pair)
+            waiting, answers = asking, answer(questions) if questions else ()
+    finally:
+        for agent, turn in started:
+            for coroutine in (turn, *(agent._calls or ())):
+                coroutine.close()
+            agent._calls = None
+
+
+def _start(agent: "Agent", method: str) -> Turn:
+    name = f"{type(agent).__name__}.{method}"
+    if not hasattr(agent, "_calls"):
+        raise StepError(f"{type(agent).__name__} is not an llmabm.Agent. Add that to its base classes.")
+    if agent._calls is not None:
+        raise StepError(f"{name} was started while that agent was already acting. List each agent once.")
+    if not inspect.iscoroutinefunction(function := getattr(agent, method, None)):
+        raise StepError(f"{name} must be defined with `async def`, and must `await` its questions.")
+    agent._calls = []
+    turn: Turn = function()
+    agent._calls.clear()
+    return turn
+
+
+def _resume(agent: "Agent", turn: Turn, reply: Answer | None) -> Question | None:
+    try:
+        question = turn.send(reply)
+    except StopIteration:
+        _check_awaited(agent)
+        return None
+    except (AttributeError, KeyError, TypeError, ValueError):
+        _check_awaited(agent)  # using a coroutine as if it were the answer raises one of these
+        raise
+    if not isinstance(question, Choice | Writing):
+        raise StepError(
+            f"{type(agent).__name__} awaited something that is not one of its questions. "
+            "Steps run without asyncio, so they cannot await its functions."
+        )
+    return question
+
+
+def _check_awaited(agent: "Agent") -> None:
+    for call in agent._calls or ():
+        if inspect.getcoroutinestate(call) == inspect.CORO_CREATED:
+            name = getattr(call, "__name__", "choose")
+            raise StepError(
+                f"{type(agent).__name__} called {name}() without `await`. Write `await self.{name}(...)`."
+            )

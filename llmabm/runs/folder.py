@@ -1,0 +1,108 @@
+"""The files of a run folder, other than its report."""
+
+import json
+import os
+import platform
+from collections.abc import Mapping
+from datetime import date
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..errors import InputError
+from ..llm.answers import Distribution
+from ..llm.ledger import Ledger
+from ..llm.questions import Choice, Writing
+from ..model import Model, parameters_of
+from ..town_model import TownModel
+
+FORMAT = 1
+
+_PACKAGES = ("llmabm", "llama-cpp-python", "mesa", "mesa-geo", "numpy")
+_TEXTS = pa.list_(pa.string())
+_ANSWERS = pa.schema(
+    [
+        *((name, pa.string()) for name in ("question", "template", "system", "user", "reply", "facts")),
+        ("times_asked", pa.int64()),
+        ("options", _TEXTS),
+        ("phrasings", pa.list_(_TEXTS)),
+        ("log_scores", pa.list_(pa.float64())),
+        ("probabilities", pa.list_(pa.float64())),
+        ("coverage", pa.float64()),
+        ("settings", pa.string()),
+        ("text", pa.string()),
+        ("cut", pa.bool_()),
+    ]
+)
+
+
+def check_destination(out: Path, overwrite: bool) -> None:
+    """Refuse a folder that holds anything, unless it is a run and the user asked to replace it."""
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+        return
+    if not (out / "run.json").is_file():
+        raise InputError(f"{out} exists and is not a run folder. Name a new or empty folder with --out.")
+    if not overwrite:
+        raise InputError(f"{out} already holds a run. Name another folder, or add --overwrite to replace it.")
+
+
+def describe_run(
+    model: Model, scenario: str, given: Mapping[str, Any], days: int, seconds: float
+) -> dict[str, Any]:
+    """Return the content of run.json."""
+    defaults = {name: parameter.default for name, parameter in parameters_of(type(model)).items()}
+    parameters = {name: value for name, value in (defaults | dict(given)).items() if name not in ("llm", "rng")}
+    record = {
+        "format": FORMAT,
+        "scenario": scenario,
+        "parameters": parameters,
+        "seed": model.seed,
+        "days": days,
+        "agents": len(model.agents),
+        "model": dict(model.llm.identity()) if model.llm else {"name": "rules"},
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+        "prompts": dict(sorted(model.prompts.used.items())),
+        "features": [feature.model_dump(exclude_defaults=True) for feature in model.features.in_force],
+        "extensions": [],
+        "stats": model.ledger.stats | {"seconds": round(seconds, 3)},
+    }
+    if isinstance(model, TownModel):
+        town = model.town
+        record["town"] = {"name": town.name, "fingerprint": town.fingerprint, "notice": town.notice}
+        record["timeline"] = model.timeline.as_records()
+    described: dict[str, Any] = json.loads(_as_json(record))
+    return described
+
+
+def write_answers(ledger: Ledger, path: Path) -> None:
+    """Write each distinct question with its answer, before offsets and temperature."""
+    rows = []
+    for question, answer in ledger.answers.items():
+        prompt = question.prompt
+        row: dict[str, Any] = {name: getattr(prompt, name) for name in ("template", "system", "user", "reply")}
+        row |= {"question": question.id, "facts": _as_json(prompt.facts)}
+        row["times_asked"] = ledger.times_asked[question]
+        if isinstance(question, Choice) and isinstance(answer, Distribution):
+            row |= {"options": question.options, "phrasings": question.phrasings, "coverage": answer.coverage}
+            row |= {"log_scores": list(answer.log_scores.values()), "probabilities": list(answer.values())}
+        elif isinstance(question, Writing) and not isinstance(answer, Distribution):
+            names = ("seed", "max_tokens", "temperature", "stop", "schema")
+            row["settings"] = _as_json({name: getattr(question, name) for name in names})
+            row |= {"text": answer.text, "cut": answer.cut}
+        rows.append(row)
+    pq.write_table(pa.Table.from_pylist(rows, _ANSWERS.with_metadata({"format": str(FORMAT)})), path)
+
+
+def _as_json(value: Any) -> str:
+    def plain(item: Any) -> Any:
+        if isinstance(item, np.generic | np.ndarray):
+            return item.tolist()
+        if isinstance(item, Mapping):
+            return dict(item)
+        return str(item) if isinstance(item, os.PathLike | date) else f"<{type(item).__name__}>"
+
+    return json.dumps(value, default=plain, ensure_ascii=False)

@@ -1,0 +1,78 @@
+"""The standard figures of a report."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from ..town_model import TownModel
+from .maps import COLOURS, draw_town
+
+BLUE, ORANGE, SHADE = "#0072b2", "#d55e00", "#fbe9dc"
+PERIODS = {False: "No lockdown", True: "Lockdown"}
+
+
+def daily_panels(daily: pd.DataFrame, columns: list[str]) -> Figure:
+    """Plot each column by day, with locked-down days shaded."""
+    across = min(3, len(columns))
+    down = -(-len(columns) // across)
+    figure = Figure(figsize=(10, 2.4 * down + 0.3), layout="constrained")
+    for index, column in enumerate(columns):
+        ax = figure.add_subplot(down, across, index + 1)
+        plot_by_day(ax, daily, column)
+        ax.set_title(column, fontsize="medium", parse_math=False)
+    return figure
+
+
+def plot_by_day(ax: Axes, daily: pd.DataFrame, column: str) -> None:
+    """Draw one column of the daily table, with locked-down days shaded."""
+    if "lockdown" in daily:
+        for day in daily.loc[daily["lockdown"] == 1, "day"]:
+            ax.axvspan(day - 0.5, day + 0.5, color=SHADE, linewidth=0, antialiased=False)
+    ax.plot(daily["day"], daily[column], color=BLUE, marker="o", markersize=3)
+    ax.set_ylim(bottom=min(0, daily[column].min()))
+    ax.set_xlim(-0.5, len(daily) - 0.5)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set_xlabel("day")
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def time_at_home(model: TownModel, daily: pd.DataFrame) -> Figure:
+    """Plot the share at home by day, and by hour of a weekday."""
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    by_day, by_hour = figure.subplots(1, 2, sharey=True)
+    plot_by_day(by_day, daily, "share_at_home")
+    by_day.set_title("Waking time spent at home", fontsize="medium")
+    hours = np.reshape(model.at_home_by_hour[: 24 * len(daily)], (-1, 24))
+    weekday = np.array([not model.calendar.is_weekend(day) for day in daily["day"]])
+    for locked, colour in ((False, BLUE), (True, ORANGE)):
+        if (days := weekday & (daily["lockdown"] == locked).to_numpy()).any():
+            by_hour.stairs(hours[days].mean(axis=0), color=colour, label=PERIODS[locked], baseline=None, lw=1.5)
+            by_hour.legend(frameon=False, loc="lower left")
+    by_hour.set_title("People at home through a weekday", fontsize="medium")
+    by_hour.set(xlabel="hour", xticks=range(0, 25, 6), ylim=(0, 1.02))
+    by_hour.yaxis.set_major_formatter(PercentFormatter(1))
+    by_hour.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def visits_map(model: TownModel, daily: pd.DataFrame) -> Figure:
+    """Map visits a day to each place, without and with lockdown, on one scale."""
+    days = daily["lockdown"].astype(bool).value_counts().sort_index()
+    rates = {key: count / days[key[1]] for key, count in model.arrivals.items() if key[1] in days}
+    scale = 600 / max([*rates.values(), 10])
+    figure = Figure(figsize=(10, 5.6 if len(days) > 1 else 8), layout="constrained")
+    keys = {}
+    for ax, locked in zip(figure.subplots(1, len(days), squeeze=False)[0], days.index, strict=True):
+        draw_town(ax, model.town, muted=True)
+        visits = pd.Series({place: rate for (place, when), rate in rates.items() if when == locked}, dtype=float)
+        places = model.town.places.loc[visits.index].assign(visits=visits)
+        for kind, some in places.groupby("kind"):
+            style = {"color": COLOURS[kind], "alpha": 0.75, "linewidths": 0}
+            ax.scatter(some["x"], some["y"], s=scale * some["visits"], **style)
+            keys[kind] = ax.scatter([], [], s=50, label="friend's home" if kind == "home" else kind, **style)
+        ax.set_title(f"{PERIODS[locked]}: {visits.sum():,.0f} visits a day", fontsize="medium")
+    if keys:
+        figure.legend(handles=list(keys.values()), loc="outside lower center", ncols=8, frameon=False)
+    return figure

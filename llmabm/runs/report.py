@@ -1,0 +1,102 @@
+"""report.html: one file, which needs no network and runs no script."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, StrictUndefined
+from matplotlib.figure import Figure
+
+from ..llm.answers import Distribution
+from ..model import Model
+from ..section import Section
+from ..town_model import WAKING_HOURS, TownModel
+from . import plots
+
+_SITUATIONS = 16
+
+
+def write_report(model: Model, record: dict[str, Any], daily: pd.DataFrame, path: Path) -> None:
+    """Write the report of a finished run."""
+    standard = _town_sections(model, daily) if isinstance(model, TownModel) else _other_sections(daily)
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"png": _png, "cell": _cell}
+    template = environment.from_string(Path(__file__).with_name("report.html.jinja").read_text("utf-8"))
+    page = template.render(
+        title=type(model).__name__,
+        run=record,
+        sections=[*model.report_sections(), *standard],
+        situations=_situations(model),
+        coverage=_mean_coverage(model),
+        limits=model.limits(),
+    )
+    path.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _town_sections(model: TownModel, daily: pd.DataFrame) -> Iterator[Section]:
+    visits = [column for column in daily if column.startswith("visits_")]
+    text = [f"Waking time is {WAKING_HOURS.start}:00 to {WAKING_HOURS.stop}:00. Locked-down days are shaded."]
+    means = daily.groupby("lockdown")[["share_at_home", *visits]].mean().T
+    means = means.rename(columns={int(locked): name for locked, name in plots.PERIODS.items()})
+    if len(means.columns) == 2:
+        before, during = means.loc["share_at_home"]
+        text.insert(0, f"People were at home for {before:.0%} of waking time, and {during:.0%} in lockdown.")
+        means["Change"] = [f"{b / a - 1:+.0%}" if a else "" for a, b in means.to_numpy()]
+        weekends = daily["day"].map(model.calendar.is_weekend).groupby(daily["lockdown"]).mean()
+        if abs(weekends[0] - weekends[1]) > 0.05:
+            text.append("The two periods have different shares of weekend days, which is part of the change.")
+    table = means.rename_axis(index="Mean per day", columns=None).reset_index()
+    yield Section("Time at home", text, plots.time_at_home(model, daily), table)
+    if visits:
+        yield Section("Trips by purpose", figure=plots.daily_panels(daily, visits))
+    caption = "A circle's area is its visits per day. Places out of town lie where a main road leaves the map."
+    yield Section("Where people went", caption, plots.visits_map(model, daily))
+    if shocks := model.timeline.shocks:
+        rows = [
+            (s.name, s.start, "" if s.end is None else s.end - 1, ", ".join(s.closes), s.news) for s in shocks
+        ]
+        columns = ["Name", "First day", "Last day", "Closes", "What agents are told"]
+        yield Section("Policy", table=pd.DataFrame(rows, columns=columns))
+
+
+def _other_sections(daily: pd.DataFrame) -> Iterator[Section]:
+    if columns := [column for column in daily.select_dtypes("number").dropna(axis=1) if column != "day"]:
+        yield Section("By day", figure=plots.daily_panels(daily, columns))
+
+
+def _situations(model: Model) -> list[dict[str, Any]]:
+    """Return the questions asked most, taking the templates in turn so that one does not crowd out the rest."""
+    ranks: dict[str, int] = {}
+    found = []
+    for question, times in model.ledger.times_asked.most_common():
+        if isinstance(answer := model.ledger.answers[question], Distribution):
+            ranks[question.prompt.template] = rank = ranks.get(question.prompt.template, 0) + 1
+            if rank <= _SITUATIONS:
+                likeliest = sorted(answer.items(), key=lambda pair: -pair[1])[:8]
+                row = {"prompt": question.prompt, "times": times, "options": likeliest}
+                found.append((rank > 2, -times, len(found), row | {"coverage": answer.coverage}))
+    return sorted((row for *_, row in sorted(found)[:_SITUATIONS]), key=lambda row: -row["times"])
+
+
+def _mean_coverage(model: Model) -> float | None:
+    ledger = model.ledger
+    pairs = [(a.coverage, ledger.times_asked[q]) for q, a in ledger.answers.items() if isinstance(a, Distribution)]
+    return sum(coverage * times for coverage, times in pairs) / sum(t for _, t in pairs) if pairs else None
+
+
+def _png(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+")  # a letter that the font lacks is drawn as a box
+        figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return "" if value != value else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return "none" if value is None else str(value)

@@ -1,0 +1,91 @@
+"""The agent that lives in a town, and goes out to do declared actions."""
+
+from typing import TYPE_CHECKING
+
+from mesa_geo import GeoAgent
+
+from .agent import Agent, Decision
+from .world.destinations import Candidates
+from .world.features import Action
+from .world.population import Person
+
+if TYPE_CHECKING:
+    from .town_model import TownModel
+
+_WALKING_METRES_PER_HOUR = 4800
+_RIDING_METRES_PER_HOUR = 25_000
+_LONGEST_WALK_METRES = 1500
+
+
+class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
+    """A person with a home. Places are rows of `model.town.places`.
+
+    Attributes:
+        place: Where the agent is. Change it with `model.space.move`.
+        base: The place where it works or studies, if any.
+        household: Everyone who lives with it, itself included.
+        activity: The action that it is out doing, or None.
+    """
+
+    model: "TownModel"
+    place: int
+
+    def __init__(self, model: "TownModel", person: Person) -> None:
+        super().__init__(model, None, model.town.crs)
+        self.age, self.role, self.home, self.base = person.age, person.role, person.home, person.base
+        self.household = model.households[person.household]
+        self.household.members.append(self)
+        self.activity: Action | None = None
+        model.space.enter(self, person.home)
+
+    @property
+    def at_home(self) -> bool:
+        """Whether the agent is in its own home."""
+        return self.place == self.home and self.activity is None
+
+    @property
+    def place_state(self) -> dict[str, float]:
+        """The variables that features declare for the place where the agent is."""
+        return self.model.place_state[self.place]
+
+    def own_place(self, name: str) -> int | None:
+        """Return the place that one of the model's `own_places` means for this agent."""
+        return self.base
+
+    def can_reach(self, action: Action) -> bool:
+        """Tell whether an action has anywhere open to happen."""
+        if not action.to:
+            return True
+        if action.to[0] in self.model.own_places:
+            place = self.own_place(action.to[0])
+            return place is not None and place not in self.model.closed
+        return bool(self.ranges(action))
+
+    def ranges(self, action: Action) -> dict[str, Candidates]:
+        """Return the open places for an action that are "near", "across_town" and "out_of_town"."""
+        model = self.model
+        return model.destinations.within_reach(action.to, model.nodes[self.place], model.closed)
+
+    def go(self, action: Action, place: int, decision: Decision | None = None) -> bool:
+        """Travel to a place and try an action there. The model brings the agent home afterwards."""
+        model = self.model
+        metres = model.space.metres(self.place, place)
+        model.space.move(self, place)
+        self.activity = action
+        worked = model.features.apply(action, self)
+        outcome = "done" if worked else "failed"
+        model.record(self, action.name, model.ids[place], outcome=outcome, decision=decision, metres=metres)
+        model.arrivals[place, model.locked_down] += 1
+        if action.counts_as:
+            model.today[f"visits_{action.counts_as}"] += 1
+        speed = _WALKING_METRES_PER_HOUR if metres <= _LONGEST_WALK_METRES else _RIDING_METRES_PER_HOUR
+        # Rounding at random keeps the mean time away right, although a step is a whole hour.
+        hours = int(action.hours + 2 * metres / speed + self.draw("time away"))
+        model.return_home(self, max(1, hours))
+        return worked
+
+    def remove(self) -> None:
+        """Remove the agent from the model, the town and its household."""
+        self.model.space.remove_agent(self)
+        self.household.members.remove(self)
+        super().remove()

@@ -1,0 +1,167 @@
+"""The model of a town, an hour at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any, ClassVar
+
+from .errors import InputError
+from .model import Model
+from .town_agent import TownAgent
+from .world.calendar import DEFAULT_START, Calendar, parse_date
+from .world.destinations import Destinations
+from .world.features import Feature, read_feature
+from .world.maps import load_town
+from .world.policy import Timeline
+from .world.space import TownSpace
+from .world.town import Town
+
+WAKING_HOURS = range(7, 23)
+
+
+@dataclass(eq=False)
+class Household:
+    """People who live together, and the variables that they share."""
+
+    members: list[TownAgent] = field(default_factory=list)
+    state: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        """The number of members."""
+        return len(self.members)
+
+
+class TownModel(Model):
+    """A model on a real map, with a calendar, a policy timeline and daily totals. Write `step_agents`.
+
+    Args:
+        town: A bundled name, an imported folder, a map file or a `Town`.
+        start: The date of day 0.
+
+    Attributes:
+        day: The day of the step in progress or last taken, from 0.
+        hour: Its hour, from 0 to 23.
+        news: What agents are told today.
+        closed: The places that are closed this hour.
+        arrivals: Visits so far, by place and by whether a lockdown held.
+        today: Counts that become columns of today's row.
+        daily: A row for each finished day.
+        at_home_by_hour: The share of agents at home in each hour so far.
+    """
+
+    steps_per_day = 24
+    records_choices = False
+    #: Words for `to` in an action that mean one place of the agent's own: see `TownAgent.own_place`.
+    own_places: ClassVar[tuple[str, ...]] = ("base",)
+    scopes: ClassVar[Mapping[str, str]] = {"agent": "state", "household": "household.state", "place": "place_state"}
+    facts: ClassVar[Mapping[str, str]] = {
+        "age": "age",
+        "role": "role",
+        "at_home": "at_home",
+        "household_size": "household.size",
+        "day": "model.day",
+        "hour": "model.hour",
+        "weekend": "model.weekend",
+        "lockdown": "model.locked_down",
+    }
+
+    def __init__(
+        self, *, town: Town | Path | str = "kotka", start: date | str = DEFAULT_START, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.town = load_town(town)
+        self.calendar = Calendar(parse_date(start) if isinstance(start, str) else start)
+        self.space = TownSpace(self.town)
+        self.destinations = Destinations(self.town, self.space.router)
+        self.ids: list[str] = self.town.places["id"].tolist()
+        self.nodes: list[int] = self.town.places["node"].tolist()
+        self.households: defaultdict[int, Household] = defaultdict(Household)
+        self.place_state: defaultdict[int, dict[str, float]] = defaultdict(dict)
+        self.arrivals: Counter[tuple[int, bool]] = Counter()
+        self.today: Counter[str] = Counter()
+        self.daily: list[dict[str, Any]] = []
+        self.day = self.hour = 0
+        self.timeline = Timeline()
+        self._returning: defaultdict[int, list[TownAgent]] = defaultdict(list)
+        self.at_home_by_hour: list[float] = []
+        self._hours_done = 0
+
+    @property
+    def timeline(self) -> Timeline:
+        """The policies and other shocks. It can be replaced between steps."""
+        return self._timeline
+
+    @timeline.setter
+    def timeline(self, timeline: Timeline) -> None:
+        timeline.check(self.town)
+        self._timeline = timeline
+        self._read_timeline()
+
+    @property
+    def now(self) -> float:
+        """Hours since midnight on day 0."""
+        return float(24 * self.day + self.hour)
+
+    def add_feature(self, feature: Feature | Path | str) -> None:
+        """Put a feature in force for the agents that exist, after checking it against this town."""
+        feature = feature if isinstance(feature, Feature) else read_feature(feature)
+        for action in feature.action:
+            try:
+                if not (len(action.to) == 1 and action.to[0] in self.own_places):
+                    self.destinations.check(action.to)
+            except InputError as error:
+                raise InputError(f"The action {action.name} of {feature.name!r}: {error}") from None
+        self.features.add(feature, self.agents)
+
+    def step(self) -> None:
+        """One hour: the policy, rules over time, journeys home, the agents' turns, then the totals."""
+        self.day, self.hour = divmod(self._hours_done, 24)
+        self._read_timeline()
+        self.space.clear_footfall()
+        if self.hour == 0:
+            self.today.clear()
+            self.features.run_rules("day", self.agents)
+        self.features.run_rules("step", self.agents)
+        for agent in self._returning.pop(self._hours_done, ()):
+            if agent in self.agents:
+                self.space.move(agent, agent.home)
+                agent.activity = None
+        self.step_agents()
+        away = sum(agent in self.agents for agents in self._returning.values() for agent in agents)
+        self.at_home_by_hour.append(1 - away / max(1, len(self.agents)))
+        if self.hour == 23:
+            self.daily.append(self.summarise_day())
+        self._hours_done += 1
+
+    def step_agents(self) -> None:
+        """Give this hour's turns. By default, everyone who is at home acts."""
+        self.step_together(agent for agent in self.agents if agent.at_home)
+
+    def return_home(self, agent: TownAgent, hours: int) -> None:
+        """Bring an agent home at the start of the step that is `hours` from now."""
+        self._returning[self._hours_done + hours].append(agent)
+
+    def kind_of_day(self, day: int) -> Hashable:
+        """Days are alike when they have the same news, and are both weekdays or both not."""
+        return self.timeline.news(day), self.calendar.is_weekend(day)
+
+    def summarise_day(self) -> dict[str, Any]:
+        """Return today's row of `daily.csv`."""
+        visits = {f"visits_{a.counts_as}": 0 for a in self.features.actions.values() if a.counts_as}
+        waking = [self.at_home_by_hour[24 * self.day + hour] for hour in WAKING_HOURS]
+        return {
+            "day": self.day,
+            "date": self.calendar.date(self.day).isoformat(),
+            "lockdown": int(self.locked_down),
+            "share_at_home": round(sum(waking) / len(waking), 6),
+            **(visits | self.today),
+        }
+
+    def _read_timeline(self) -> None:
+        self.weekend = self.calendar.is_weekend(self.day)
+        self.news = self._timeline.news(self.day)
+        self.locked_down = self._timeline.locked_down(self.day)
+        self.closed = self._timeline.closed(self.town, self.day, self.hour)

@@ -1,0 +1,71 @@
+"""The open places of a kind, grouped by how far they are, and a gravity model to pick among them."""
+
+from bisect import bisect_right
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import InputError, suggest
+from .streets import Router
+from .town import Town
+
+RANGES = ("near", "across_town", "out_of_town")
+
+NEAR_METRES = 800  # a ten-minute walk
+_HALF_PULL_METRES = 500
+_LARGEST_PULL_M2 = 5000
+_CANDIDATES = 20
+
+
+class Candidates(NamedTuple):
+    """Places, with the running total of their pull."""
+
+    places: list[int]
+    cumulative: list[float]
+
+    def pick(self, draw: float) -> int:
+        """Return the place that a uniform number in [0, 1) falls on."""
+        return self.places[bisect_right(self.cumulative, draw * self.cumulative[-1])]
+
+
+class Destinations:
+    """A place pulls by the square root of its area, and less with the square of its distance by street."""
+
+    def __init__(self, town: Town, router: Router) -> None:
+        self._places, self._router = town.places, router
+        self._nodes = town.places["node"].to_numpy()
+        self._outside = town.places["out_of_town"].to_numpy()
+        self._size = np.sqrt(town.places["area_m2"].fillna(0).clip(50, _LARGEST_PULL_M2).to_numpy())
+        self.matching = lru_cache(maxsize=None)(self._matching)
+        self._distances = lru_cache(maxsize=16)(self._distances_to)
+        self.within_reach = lru_cache(maxsize=50_000)(self._within_reach)
+
+    def check(self, wanted: tuple[str, ...]) -> None:
+        """Refuse a word that is neither a kind of place nor a label in this town."""
+        known = {*self._places["kind"], *self._places["label"]}
+        for word in wanted:
+            if word not in known:
+                raise InputError(f"{word!r} is no kind or label of place in this town. {suggest(word, known)}")
+
+    def _matching(self, wanted: tuple[str, ...]) -> np.ndarray:
+        return np.flatnonzero(self._places["kind"].isin(wanted) | self._places["label"].isin(wanted))
+
+    def _distances_to(self, wanted: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+        nodes, column = np.unique(self._nodes[self.matching(wanted)], return_inverse=True)
+        return np.column_stack([self._router.metres_to(node) for node in nodes]), column
+
+    def _within_reach(self, wanted: tuple[str, ...], node: int, closed: frozenset[int]) -> dict[str, Candidates]:
+        """Return the candidates in each of RANGES that has any, as seen from a street node."""
+        rows = self.matching(wanted)
+        table, column = self._distances(wanted)
+        metres, outside = table[node][column], self._outside[rows]
+        pull = self._size[rows] / (1 + (metres / _HALF_PULL_METRES) ** 2)
+        is_open = np.array([row not in closed for row in rows.tolist()])
+        near = metres <= NEAR_METRES
+        found = {}
+        for name, mask in zip(RANGES, (near & ~outside, ~near & ~outside, outside), strict=True):
+            if len(members := np.flatnonzero(mask & is_open)):
+                best = members[np.argsort(-pull[members], kind="stable")[:_CANDIDATES]]
+                found[name] = Candidates(rows[best].tolist(), np.cumsum(pull[best]).tolist())
+        return found

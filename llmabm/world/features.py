@@ -1,0 +1,111 @@
+"""The format of a feature: state, actions, rules over time, and what agents are told."""
+
+import keyword
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from .expressions import RESERVED
+from .settings import read_settings
+
+
+def _as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _identifier(name: str) -> str:
+    if not (name.isidentifier() and name.isascii()) or name[0] == "_" or keyword.iskeyword(name):
+        raise ValueError(f"{name!r} must be one word of letters, digits and underscores")
+    if name in RESERVED:
+        raise ValueError(f"{name!r} is a reserved word")
+    return name
+
+
+type Expression = Annotated[str, BeforeValidator(_as_text)]
+type Name = Annotated[str, Field(max_length=60), AfterValidator(_identifier)]
+type Words = Annotated[str, Field(min_length=1, max_length=300)]
+type Several = Annotated[tuple[Words, ...], BeforeValidator(_listed), Field(max_length=20)]
+type Effects = Annotated[dict[Name, Expression], Field(max_length=20)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
+
+
+class Variable(_Part):
+    """A number kept for each agent, or for whatever else `of` names, and held between its bounds."""
+
+    of: str = "agent"
+    start: float | tuple[float, float] = 0.0
+    min: float = -1e12
+    max: float = 1e12
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        low, high = self.start if isinstance(self.start, tuple) else (self.start, self.start)
+        if not self.min <= low <= high <= self.max:
+            raise ValueError("start must lie between min and max, and a range must be [low, high]")
+        return self
+
+
+class Action(_Part):
+    """Something that an agent can choose.
+
+    Attributes:
+        says: Phrasings that continue the reply of the question in which it is offered.
+        occasion: Which of the scenario's questions offers it.
+        when: Who is offered it.
+        to: Kinds or labels of place, or one place of the agent's own, such as "base". Empty is on the spot.
+        going: Words for the trip, for asking where to go. Without them the nearer places are just likelier.
+        hours: How long the agent stays.
+        chance: The probability that it works.
+        effects: New values of variables, all worked out from the values before.
+        counts_as: Its trips add to the daily column `visits_` plus this name.
+    """
+
+    name: Name
+    says: Annotated[Several, Field(min_length=1)]
+    occasion: Name = "activity"
+    when: Expression = "true"
+    to: Several = ()
+    going: Words | None = None
+    hours: float = Field(1.0, ge=0, le=24)
+    chance: Expression = "1"
+    effects: Effects = {}
+    counts_as: Name | None = None
+
+
+class Rule(_Part):
+    """Effects that apply to each agent at the start of every step or day, where `when` holds."""
+
+    every: Literal["step", "day"] = "day"
+    when: Expression = "true"
+    effects: Effects
+
+
+class Tell(_Part):
+    """A sentence that is put in an agent's prompts while `when` holds."""
+
+    when: Expression = "true"
+    text: Words
+
+
+class Feature(_Part):
+    """One feature file."""
+
+    format: Literal[1]
+    name: Words
+    state: dict[Name, Variable] = Field({}, max_length=50)
+    action: list[Action] = Field([], max_length=50)
+    rule: list[Rule] = Field([], max_length=50)
+    tell: list[Tell] = Field([], max_length=50)
+
+
+def read_feature(path: Path | str) -> Feature:
+    """Read a feature file. Its expressions are checked when a rulebook takes it."""
+    return read_settings(path, Feature)

@@ -1,0 +1,95 @@
+"""How residents behave."""
+
+from typing import TYPE_CHECKING
+
+import llmabm
+
+from .words import clock
+
+if TYPE_CHECKING:
+    from .model import Lockdown
+
+
+class Resident(llmabm.TownAgent):
+    """Decides several times a day what to do, then how far to go for it.
+
+    The policy reaches a resident in two ways only: as news in the prompt, and as places that are shut.
+    """
+
+    model: "Lockdown"
+
+    def __init__(self, model: "Lockdown", person: llmabm.Person) -> None:
+        super().__init__(model, person)
+        self.employed = person.base is not None and person.role not in ("child", "student")
+        self.friends: list[int] = []
+        self.deciding_for = 0
+
+    async def act(self) -> None:
+        """Choose an action, then a place, and go there."""
+        action = await self.choose_action(self.model.features.offered(self))
+        decision = self.last_decision
+        if not action.to:
+            self.perform(action)
+        elif action.to[0] in self.model.own_places:
+            place = self.own_place(action.to[0])
+            assert place is not None
+            self.go(action, place, decision)
+        else:
+            ranges = self.ranges(action)
+            chosen = await self.choose_range(action, list(ranges))
+            self.go(action, ranges[chosen].pick(self.draw("place")), decision)
+
+    async def choose_action(self, offered: list[llmabm.Action]) -> llmabm.Action:
+        """Ask what this person does now, among the actions that have somewhere open."""
+        possible = {action.name: action for action in offered if self.can_reach(action)}
+        return possible[await self.choose(self.situation(), {n: a.says for n, a in possible.items()})]
+
+    async def choose_range(self, action: llmabm.Action, ranges: list[str]) -> str:
+        """Ask whether to stay near home, cross the town or leave it. `ranges` has the nearest first."""
+        if len(ranges) == 1 or action.going is None:
+            return ranges[0]
+        question = self.prompt("lockdown/where", news=self.model.news, going=action.going)
+        return await self.choose(question, {name: getattr(self.model.words.ranges, name) for name in ranges})
+
+    def situation(self) -> llmabm.Prompt:
+        """Put the news, who this is, what they need and the time into words."""
+        model, words = self.model, self.model.words
+        return self.prompt(
+            "lockdown/activity",
+            news=model.news,
+            role=words.role(self.role),
+            household=words.alone if self.household.size == 1 else words.together,
+            needs=model.features.told(self),
+            day=words.weekend if model.weekend else words.weekday,
+            time=clock(self.deciding_for),
+        )
+
+    def own_place(self, name: str) -> int | None:
+        """Return the resident's workplace or school, or the home of one of their friends."""
+        if name != "friend":
+            return super().own_place(name)
+        return self.friends[int(self.draw("friend") * len(self.friends))] if self.friends else None
+
+
+class RoutineResident(Resident):
+    """The conventional agent: it keeps its routine whatever the news, unless the place is shut."""
+
+    async def choose_action(self, offered: list[llmabm.Action]) -> llmabm.Action:
+        """Take the first thing on the routine that is possible, and otherwise stay at home."""
+        possible = {action.name: action for action in offered if self.can_reach(action)}
+        routine = []
+        if not self.model.weekend and self.deciding_for < 12:
+            routine += ["work", "school"]
+        if self.household.state.get("food", 1) < 1:
+            routine.append("grocery")
+        if self.state.get("loneliness", 0) >= 1:
+            routine.append("friend")
+        if self.draw("outing") < (0.35 if self.model.weekend else 0.2):
+            routine.append("leisure" if self.deciding_for >= 17 else "park")
+        if (name := next((name for name in (*routine, "home") if name in possible), None)) is None:
+            raise llmabm.InputError("The fixed routines need an action called home that is always offered.")
+        return possible[name]
+
+    async def choose_range(self, action: llmabm.Action, ranges: list[str]) -> str:
+        """Go no further than is needed."""
+        return ranges[0]

@@ -1,0 +1,134 @@
+"""The town, its residents, the policy, and who decides when."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+import llmabm
+
+from .agents import Resident, RoutineResident
+from .words import Words
+
+CLOSED_IN_LOCKDOWN = ("leisure", "shop", "school")
+FRIENDS = 3
+#: Someone who gets home later than this many hours after a decision time has missed it.
+LATEST_HOURS = 2
+
+
+class Lockdown(llmabm.TownModel):
+    """Residents of a real town live through a lockdown.
+
+    Args:
+        agents: How many residents. None fills every dwelling.
+        lockdown_day: The first locked-down day, counted from 0, or None. It is 7 unless there is a `policy`.
+        policy: A timeline of shocks, as a TOML file or an OxCGRT table.
+        region: Which region of an OxCGRT table to follow.
+        decision_hours: The times of day that residents decide for. Each acts up to an hour either side.
+        features: A file to use instead of daily_life.toml.
+        shares: A file of household, age and job shares.
+        counts: A table of people by age and small area.
+        boundaries: A map of the areas in `counts`.
+        people: A table with a row for each person.
+        **kwargs: `town`, `start`, `llm`, `rng`, `temperature`, `offsets` and `prompts`.
+    """
+
+    has_rules = True
+    own_places = ("base", "friend")
+    facts: ClassVar[Mapping[str, str]] = {**llmabm.TownModel.facts, "employed": "employed"}
+
+    def __init__(
+        self,
+        *,
+        agents: int | None = 1000,
+        lockdown_day: int | Literal["default"] | None = "default",
+        policy: Path | None = None,
+        region: str | None = None,
+        decision_hours: Sequence[int] = (9, 14, 19),
+        features: Path | None = None,
+        shares: Path | None = None,
+        counts: Path | None = None,
+        boundaries: Path | None = None,
+        people: Path | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.decision_hours = sorted(set(decision_hours))
+        if not self.decision_hours or not all(hour in range(24) for hour in self.decision_hours):
+            raise llmabm.InputError(f"decision_hours must be hours from 0 to 23, not {decision_hours!r}.")
+        self.words = llmabm.read_settings(self.prompts.find("lockdown/words.toml"), Words)
+        self.timeline = self._timeline_of(lockdown_day, policy, region)
+
+        population = llmabm.populate(
+            self.town, n=agents, seed=self.seed, shares=shares, counts=counts, boundaries=boundaries, people=people
+        )
+        self.residents = [self.make_resident(person) for person in population]
+        self._make_friends()
+        self.add_feature(features or Path(__file__).with_name("daily_life.toml"))
+        options = {*self.features.actions, *self.words.ranges.model_dump()}
+        for name in self.offsets.keys() - options:
+            raise llmabm.InputError(f"The offset {name!r} names no option. They are: {', '.join(sorted(options))}.")
+        self._due: defaultdict[int, list[tuple[Resident, int]]] = defaultdict(list)
+
+    def make_resident(self, person: llmabm.Person) -> Resident:
+        """Make the agent for one person."""
+        return Resident(self, person) if self.llm else RoutineResident(self, person)
+
+    def step_agents(self) -> None:
+        """Let those decide whose time has come. Anyone still out decides on getting home, if that is soon."""
+        if self.hour == 0:
+            self._schedule_day()
+        deciding = {}
+        for resident, hour in self._due.pop(self.hour, ()):
+            if resident.at_home:
+                resident.deciding_for = deciding[resident] = hour
+            elif self.hour < hour + LATEST_HOURS:
+                self._due[self.hour + 1].append((resident, hour))
+        self.step_together(deciding)
+
+    def limits(self) -> list[str]:
+        """Say what this scenario assumes."""
+        limits = ["Durations, needs and the default population shares are assumptions, not fitted to this town."]
+        if any(shock.news == " ".join(self.words.news.split()) for shock in self.timeline.shocks):
+            limits.insert(0, "The lockdown is hypothetical. It is not a policy that this town really had.")
+        if self.llm:
+            limits += [
+                "Residents with the same role, kind of household and need share one set of probabilities.",
+                "The language model may have read about the lockdowns of 2020, and be recalling them.",
+            ]
+        return limits
+
+    def _schedule_day(self) -> None:
+        self._due.clear()
+        shifts = np.random.default_rng([self.seed, self.day]).integers(-1, 2, len(self.residents))
+        for hour in self.decision_hours:
+            for resident, at in zip(self.residents, np.clip(hour + shifts, 0, 23).tolist(), strict=True):
+                self._due[at].append((resident, hour))
+
+    def _make_friends(self) -> None:
+        homes = [resident.home for resident in self.residents]
+        picks = self.rng.integers(len(homes), size=(len(homes), FRIENDS)).tolist()
+        for resident, others in zip(self.residents, picks, strict=True):
+            resident.friends = [homes[other] for other in others if homes[other] != resident.home]
+
+    def _timeline_of(
+        self, lockdown_day: int | str | None, policy: Path | None, region: str | None
+    ) -> llmabm.Timeline:
+        if policy:
+            words = self.prompts.find("policy/oxcgrt.toml") if Path(policy).suffix != ".toml" else None
+            timeline = llmabm.read_timeline(policy, self.calendar, region=region, words=words)
+        elif region:
+            raise llmabm.InputError("region picks a region of an OxCGRT table, so it needs a policy file.")
+        else:
+            timeline = llmabm.Timeline()
+        if lockdown_day == "default":
+            lockdown_day = None if policy else 7
+        if lockdown_day is None or lockdown_day == "none":
+            return timeline
+        if not isinstance(lockdown_day, int | np.integer) or lockdown_day < 0:
+            raise llmabm.InputError(f"lockdown_day must be a day from 0, or none, not {lockdown_day!r}.")
+        return timeline.with_shock(
+            llmabm.Shock("lockdown", self.words.news, int(lockdown_day), closes=CLOSED_IN_LOCKDOWN, lockdown=True)
+        )
