@@ -71,6 +71,8 @@ def read_polygons(path: Path) -> gpd.GeoDataFrame:
     except Exception as error:  # JSON, GDAL, Arrow, GEOS and PROJ each raise their own
         raise InputError(f"Could not read {path} as a map ({error}). Export it again from a GIS.") from error
     frame = frame[frame.geom_type.isin(["Polygon", "MultiPolygon", "GeometryCollection"])]
+    if not np.isfinite(shapely.get_coordinates(frame.geometry.to_numpy())).all():
+        raise InputError(f"{path} has coordinates that are not finite numbers. Export it again from a GIS.")
     frame = frame.set_geometry(frame.geometry.force_2d().make_valid(method="structure", keep_collapsed=False))
     frame = frame[shapely.area(frame.geometry.to_numpy()) > 0].reset_index(drop=True)
     if frame.empty:

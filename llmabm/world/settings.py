@@ -40,7 +40,7 @@ def read_settings[M: BaseModel](path: Path | str, schema: type[M]) -> M:
     """
     text = read_text(path)
     try:
-        data = tomllib.loads(text)
+        data = _parse(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.{_show_line(text, error)}") from None
     except (RecursionError, ValueError):
@@ -53,13 +53,21 @@ def read_settings[M: BaseModel](path: Path | str, schema: type[M]) -> M:
         raise InputError(f"{path}: {_findings(error)}") from None
 
 
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        # Text pasted from a web page or a word processor brings spaces that only look ordinary.
+        return tomllib.loads(re.sub(r"[\xa0\u2000-\u200b\u202f\u3000]", " ", text))
+
+
 def _show_line(text: str, error: tomllib.TOMLDecodeError) -> str:
     found = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(found[1]) - 1 if found else -1].strip()[:200]
     if not line:
         return ""
     hint = next((f" {hint}" for pattern, hint in _HINTS if re.search(pattern, line)), "")
-    return f" The line reads: {line}{'' if line.endswith('.') else ' .'}{hint}"
+    return f"{hint} The line reads: {line}"
 
 
 def _findings(error: ValidationError) -> str:
@@ -68,6 +76,8 @@ def _findings(error: ValidationError) -> str:
         what = problem["msg"].removeprefix("Value error, ").rstrip(".")
         if problem["type"] == "missing":
             what = "this setting is missing"
+            if problem["loc"] == ("format",):
+                what += ". Start the file with the line format = 1"
         elif problem["type"] != "value_error" and not isinstance(problem["input"], dict):
             what += f", not {problem['input']!r:.60}"
         findings.append(f"{_name(problem['loc'])}: {what}" if problem["loc"] else what)
@@ -98,7 +108,7 @@ def _respell(value: Any, annotation: Any, key: _Key) -> Any:
         words = [word for t in types if get_origin(t) is Literal for word in get_args(t)]
         if value in words or str in types:
             return value
-        return next((word for word in words if isinstance(word, str) and fold(word) == fold(value)), value)
+        return next((word for word in words if fold(str(word)) == fold(value)), value)
     if isinstance(value, list):
         items = [plain for t in types for item in get_args(t) for plain in _alternatives(item)]
         return [_respell(item, items, (*key, i)) for i, item in enumerate(value)]

@@ -44,6 +44,8 @@ class Shock:
         closes: Iterable[str] = self.closes
         object.__setattr__(self, "closes", (closes,) if isinstance(closes, str) else tuple(closes))
         object.__setattr__(self, "news", " ".join(self.news.split()))
+        if not self.name.strip():
+            raise InputError("A shock has a blank name. Give it one, for the report.")
         if self.end is not None and self.end <= self.start:
             raise InputError(
                 f"The shock {self.name!r} starts on day {self.start} and ends on day {self.end}. "

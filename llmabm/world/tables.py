@@ -7,6 +7,7 @@ a time, so that one clear value (23/03/2020, 1.234,5) settles the others.
 import logging
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -282,7 +283,7 @@ def _clean(cell: str) -> str:
 def _number(text: str, mark: str) -> float | None:
     """Read a number whose decimal mark is `mark`, or return None if it cannot be one."""
     group = "[" + ("," if mark == "." else ".") + r"\s'\u2019]"
-    text = text.replace("\u2212", "-")
+    text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
     digits = (
         rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}})"  # or in lakhs
     )

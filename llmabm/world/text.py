@@ -106,7 +106,8 @@ def _decode_code_page(data: bytes, path: Path) -> str:
     sample = b"\n".join([line for line in data.splitlines() if not line.isascii()][:200])
     guesses = [guess.encoding for guess in from_bytes(sample, cp_isolation=list(_CODE_PAGES))]
     # Detectors guess wildly from a few accents, so text that reads well as Western European stays so.
-    order = ["cp1252", *guesses] if _looks_western(sample) else [*guesses, "cp1252"]
+    others = [guess for guess in guesses if guess != "cp1252"]
+    order = ["cp1252", *others] if _looks_western(sample) else [*others, "cp1252"]
     for encoding in order:
         try:
             text = data.decode(encoding)

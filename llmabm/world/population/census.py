@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import shapely
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from ...errors import InputError
 from ..areas import extent, read_polygons
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("llmabm")
 
 _SNAP_M = 50  # simplified boundaries leave homes on a shore just outside them
+_MAY_LACK = 0.02  # the part of the dwellings that may lie in areas with no row, as at a county's edge
 _WHOLE = 0.95  # an area with this much of its ground on the map counts as wholly on it
 _SIZE_RANGE = (0.7, 1.3)  # how far the mean household may stray from the shares' to fill each dwelling once
 
@@ -39,7 +41,7 @@ def house_by_counts(
     """House as many people as the counts give for the map, or `n` with the same ages and spread."""
     census = read_counts(counts, read_polygons(boundaries), boundaries)
     shapes = _near_town(census.shapes, town)
-    counted = shapes["key"].isin(census.rows)
+    counted = shapes["key"].isin(census.rows) & (shapes["key"] != "")
     areas = shapes[counted].dissolve("key", sort=True)
     area_of = _locate(town, dwellings, areas, boundaries)
     if (area_of < 0).all():
@@ -47,15 +49,7 @@ def house_by_counts(
             f"No home in the town lies in an area of {boundaries} that has counts in {counts}. "
             "Check that both files cover this town."
         )
-    if outside := int((area_of < 0).sum()):
-        uncounted = ", ".join(shapes["name"][~counted].head(5))
-        log.warning(
-            "%d of %d dwellings lie in no area that has counts in %s, and stay empty.%s",
-            outside,
-            len(dwellings),
-            counts,
-            f" It has no rows for: {uncounted}." if uncounted else "",
-        )
+    _report_uncounted(town, dwellings, area_of, shapes[~counted], counts, boundaries)
     held = np.bincount(area_of[area_of >= 0], minlength=len(areas))
     covered = (areas.intersection(extent(town)).area / areas.area).to_numpy()
     if homeless := areas["name"][(held == 0) & (covered > 0.5)].tolist():
@@ -102,7 +96,7 @@ def _near_town(shapes: gpd.GeoDataFrame, town: "Town") -> gpd.GeoDataFrame:
 
 def _locate(town: "Town", dwellings: Ints, areas: gpd.GeoDataFrame, boundaries: Path) -> Ints:
     """Return the position in `areas` of each dwelling, or -1."""
-    points = shapely.points(town.places[["x", "y"]].to_numpy(dtype=float)[dwellings])
+    points = _points(town, dwellings)
     tree = shapely.STRtree(areas.geometry.to_numpy())
     area_of = np.full(len(dwellings), -1)
     point, area = tree.query(points, predicate="within")
@@ -117,6 +111,31 @@ def _locate(town: "Town", dwellings: Ints, areas: gpd.GeoDataFrame, boundaries: 
     point, area = tree.query_nearest(points[lost], max_distance=_SNAP_M, all_matches=False)
     area_of[lost[point]] = area
     return area_of
+
+
+def _report_uncounted(
+    town: "Town", dwellings: Ints, area_of: Ints, uncounted: gpd.GeoDataFrame, counts: Path, boundaries: Path
+) -> None:
+    """Warn of homes that will stay empty, and stop if missing rows are why many would."""
+    outside = dwellings[area_of < 0]
+    if not len(outside):
+        return
+    lost, area = uncounted.sindex.query(_points(town, outside), predicate="within")
+    if len(set(lost)) > _MAY_LACK * len(dwellings):
+        raise InputError(
+            f"{counts} has no row for {', '.join(uncounted['name'].iloc[area].unique()[:5])}, where the town "
+            f"has homes. Add a row for each such area, or remove it from {boundaries}."
+        )
+    log.warning(
+        "%d of %d dwellings lie in no area that has counts in %s, and stay empty.",
+        len(outside),
+        len(dwellings),
+        counts,
+    )
+
+
+def _points(town: "Town", rows: Ints) -> NDArray[np.object_]:
+    return np.asarray(shapely.points(town.places[["x", "y"]].to_numpy(dtype=float)[rows]))
 
 
 def _people_on_map(totals: Floats, dwellings: Ints, covered: Floats) -> Floats:

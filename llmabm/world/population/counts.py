@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import geopandas as gpd
@@ -54,30 +54,45 @@ def read_counts(path: Path, shapes: gpd.GeoDataFrame, shapes_path: Path) -> Coun
             f"{path} has no counts by age. It needs a column for each age or band from 0 up (0-15, 16-64, "
             f"65+), or the columns age and count. Its columns are: {', '.join(map(repr, names[:12])):.300}."
         )
+    column, field = _join(table, shapes.drop(columns=shapes.geometry.name), shapes_path)
+    labels = {"key": shapes[field].map(_key), "name": shapes[field].map(str)}
+    return Counts(table, table.cells[column].map(_key), gpd.GeoDataFrame(labels, geometry=shapes.geometry))
+
+
+def _join(table: Table, fields: pd.DataFrame, shapes_path: Path) -> tuple[str, str]:
+    """Return the column of the table and the field of the boundaries that name the same areas."""
     counted = {fold(name) for name in (*_TOTAL, *_COUNT)}
     ours = {
         name: table.cells[table.require(name)].map(_key)
-        for name in names
+        for name in table.cells.columns
         if not parse_band(name) and fold(name) not in counted and not fold(name).startswith("age(")
     }
-    theirs = {name: shapes[name].map(_key) for name in shapes.columns if name != shapes.geometry.name}
-
-    def fit(pair: tuple[str, str]) -> tuple[int, bool, int]:
-        common = set(ours[pair[0]]) & set(theirs[pair[1]]) - {""}
-        # Row numbers match each other by chance, so short numbers count only under the same name.
-        telling = fold(pair[0]) == fold(str(pair[1])) or any(len(k) > 3 or not k.isdigit() for k in common)
-        return min(len(common), 2), telling, len(common)
-
-    best = max(((a, b) for a in ours for b in theirs), key=fit, default=None)
-    if best is None or not fit(best)[0]:
+    theirs = {name: fields[name].map(_key) for name in fields.columns}
+    fits = {}
+    for column, field in product(ours, theirs):
+        if common := set(ours[column]) & set(theirs[field]) - {""}:
+            # Row numbers match each other by chance, so short numbers tell little under different names.
+            telling = fold(column) == fold(str(field)) or any(len(k) > 3 or not k.isdigit() for k in common)
+            verbatim = len(set(table.cells[column]) & set(fields[field].map(str)))
+            fits[column, field] = (telling and len(common) > 1, len(common), telling, verbatim)
+    if not fits:
         raise InputError(
-            f"No column of {path} holds the codes or names of the areas in {shapes_path}. Its first row "
-            f"starts {table.cells.iloc[0, :3].tolist()}, and the first area is "
-            f"{shapes.drop(columns=shapes.geometry.name).iloc[0, :4].tolist()}. "
-            "Use boundaries of the same year as the counts."
+            f"No column of {table.path} holds the codes or names of the areas in {shapes_path}. Its first "
+            f"row starts {table.cells.iloc[0, :3].tolist()}, and the first area is "
+            f"{fields.iloc[0, :4].tolist()}. Use boundaries of the same year as the counts."
         )
-    columns = {"key": theirs[best[1]], "name": shapes[best[1]].astype(str)}
-    return Counts(table, ours[best[0]], gpd.GeoDataFrame(columns, geometry=shapes.geometry))
+
+    def lines(column: str, field: str) -> pd.Series:
+        return theirs[field].map({key: line for line, key in ours[column].items()})
+
+    best, *rivals = (pair for pair, fit in fits.items() if fit == max(fits.values()))
+    for rival in rivals:
+        if not lines(*rival).equals(lines(*best)):
+            raise InputError(
+                f"{table.path} matches {shapes_path} in two ways: {best[0]!r} with {best[1]!r}, and "
+                f"{rival[0]!r} with {rival[1]!r}. Give the area codes the same column name in both files."
+            )
+    return best
 
 
 def _key(value: object) -> str:
@@ -90,8 +105,8 @@ def _key(value: object) -> str:
 def _is_wide(cells: list[str]) -> bool:
     """Tell whether these are the names of age columns, rather than a row of small counts."""
     bands = {band: cell for cell in cells if (band := parse_band(cell))}
-    spelt = any(not cell.isdigit() for cell in bands.values())
-    return len(bands) > 1 and (spelt or all(range(age, age + 1) in bands for age in range(20)))
+    spelt = sum(not cell.removesuffix(".0").isdigit() for cell in bands.values())
+    return spelt > 1 or all(range(age, age + 1) in bands for age in range(1, 20))
 
 
 def _is_long(cells: list[str]) -> bool:

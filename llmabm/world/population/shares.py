@@ -28,7 +28,7 @@ type _Kind = Literal["grocery", "shop", "workplace", "school", "park", "leisure"
 
 _FILLER = re.compile(r"\b(?:aged?|ages|years?|yrs?|old|of|persons|people|population|pop|total|count)\b")
 _BANDS: tuple[tuple[str, Callable[..., tuple[int, int]]], ...] = (
-    (r"(\d+)", lambda age: (age, age)),
+    (r"(\d+)(?:\.0)?", lambda age: (age, age)),
     (r"(\d+) ?(?:-|to| ) ?(\d+)", lambda first, last: (first, last)),
     (
         r"(\d+) ?(?:\+|plus|(?:and|or|&)? ?(?:over|older|above|more|up))|(?:>=|\u2265) ?(\d+)",
