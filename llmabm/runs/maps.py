@@ -1,16 +1,21 @@
 """Draw a town with Matplotlib."""
 
 import math
+import pathlib
+import textwrap
+import warnings
 
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
+from ..files import written_whole
 from ..world.town import KINDS, Town
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with a quiet tan for the many homes.
@@ -71,6 +76,20 @@ def draw_town(ax: Axes, town: Town, *, muted: bool = False) -> None:
         keys = [_key(f"{kind} ({counts.get(kind, 0):,})", "s", COLOURS[kind]) for kind in KINDS]
         keys.append(_key("out of town", "D", "#808080"))
         ax.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
+
+
+def save_map(town: Town, path: pathlib.Path) -> None:
+    """Write a PNG of the town, with its name and the credit for its data."""
+    figure = Figure(figsize=(11, 9), layout="constrained")
+    ax = figure.subplots()
+    draw_town(ax, town)
+    ax.set_title(town.name, parse_math=False, usetex=False)
+    credit = textwrap.fill(town.notice, 170, max_lines=3)
+    figure.supxlabel(credit, fontsize="x-small", color="#606060", parse_math=False, usetex=False)
+    with written_whole(path) as scratch, warnings.catch_warnings():
+        # A name in a script that the font lacks is drawn as boxes; the map itself is unharmed.
+        warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
+        figure.savefig(scratch, format="png", dpi=180)
 
 
 def _path(shape: shapely.Geometry) -> Path:

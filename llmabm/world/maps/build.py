@@ -13,7 +13,7 @@ from . import limits, uses
 from .geometry import project
 from .network import CONNECTOR, build_streets
 from .places import Place, find_places
-from .raw import RawMap, Record
+from .raw import RawMap, Record, plain
 from .tags import MAIN_ROADS
 
 FURTHEST_FROM_STREET_M = 1000
@@ -25,7 +25,7 @@ _OUT_OF_TOWN_LABELS = {"grocery": "supermarket", "shop": "shopping centre", "lei
 
 def build_town(name: str, maps: Sequence[RawMap], record: Record, notice: str | None = None) -> Town:
     """Project and repair the sources, infer the places, and tie them to a connected street graph."""
-    _check_contents(maps)
+    _check_contents(maps, record)
     crs, features, ways = project(maps, record)
     if not ways:
         raise InputError("The map has no streets near its buildings. Check that they show the same town.")
@@ -46,18 +46,18 @@ def build_town(name: str, maps: Sequence[RawMap], record: Record, notice: str | 
     return Town(name, crs, table, streets, credit, record.as_dict())
 
 
-def _check_contents(maps: Sequence[RawMap]) -> None:
-    names = ", ".join(dict.fromkeys(raw.source for raw in maps)) or "the sources"
+def _check_contents(maps: Sequence[RawMap], record: Record) -> None:
+    found = plain("; ".join(record.sources), 400) or "no shapes at all"
     buildings = sum(feature.building is not None for raw in maps for feature in raw.features)
-    limits.check(buildings, limits.BUILDINGS, "buildings", names)
+    limits.check(buildings, limits.BUILDINGS, "buildings", "The map")
     if not buildings:
         raise InputError(
-            f"There are no buildings in {names}. Add a file of building outlines as another source, "
+            f"The map has no buildings (found {found}). Add a file of building outlines as another source, "
             "or name their layer with --buildings."
         )
     if not any(raw.ways for raw in maps):
         raise InputError(
-            f"There are no streets in {names}. Add a file of street lines as another source, "
+            f"The map has no streets (found {found}). Add a file of street lines as another source, "
             "or name their layer with --streets."
         )
 

@@ -40,6 +40,13 @@ def project(maps: Sequence[RawMap], record: Record) -> tuple[pyproj.CRS, list[Fe
         for row, shape in zip(kept, _repair(shapes[kept], record), strict=True):
             features.append(raw.features[row]._replace(geometry=shape))
         ways += [raw.ways[row]._replace(geometry=shapes[count + row]) for row in np.flatnonzero(near[count:])]
+    areas = shapely.area(shapes_of([feature for feature in features if feature.building]))
+    outlined = any(f.building and f.geometry.area for f in main.features)
+    if outlined and not (areas >= 1).any():
+        raise InputError(
+            f"In {main.crs.name}, no building of {main.source} covers even a square metre. "
+            "Give the right CRS with --crs: for longitude and latitude it is EPSG:4326."
+        )
     return crs, features, ways
 
 

@@ -2,12 +2,16 @@
 
 from ...errors import InputError
 
-PACKED_MB = 50  # OSM PBF, gzip and bzip2, which expand tenfold or more
-FILE_MB = 500  # any other file, and the contents of a zip
+PACKED_MB = 30  # OSM PBF, gzip, bzip2 and xz, which expand tenfold or more
+GEOJSON_MB = 200
+FILE_MB = 500  # any other file, and whatever a zip or a compressed file expands to
+ZIP_MEMBERS = 1000
 OSM_OBJECTS = 5_000_000
-LAYER_ROWS = 500_000
+LAYER_ROWS = 300_000
+LAYER_CELLS = 100_000_000
 BUILDINGS = 300_000
 RADIUS_KM = 50
+PLACE_KM2 = 500  # to download by name
 
 
 def check(amount: float, limit: int, what: str, source: str) -> None:

@@ -7,7 +7,6 @@ write neither, and clipped extracts lack nodes, so shapes are put together here 
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import osmium
@@ -20,6 +19,7 @@ from osmium.osm import Way as OsmWay
 from ...errors import InputError
 from . import limits
 from .raw import OSM_NOTICE, RawMap, Record, plain
+from .sources import MapFile
 from .tags import Tags, feature_from, way_from
 
 _NOTHING = shapely.Point()
@@ -72,19 +72,13 @@ class _Locations:
                 yield shapely.linestrings(xy[rows])
 
 
-def read_osm(path: Path, form: str, record: Record) -> RawMap:
-    """Read buildings, points of interest, land use and streets.
-
-    Args:
-        path: The file.
-        form: Osmium's name for its format, such as "pbf" or "osm.gz".
-        record: Receives counts of what was clipped.
-    """
-    contents = _scan(path, form)
-    raw = RawMap(path.name, pyproj.CRS.from_epsg(4326), notice=OSM_NOTICE)
+def read_osm(file: MapFile, record: Record) -> RawMap:
+    """Read buildings, points of interest, land use and streets from PBF or XML."""
+    contents = _scan(file)
+    raw = RawMap(file.name, pyproj.CRS.from_epsg(4326), notice=OSM_NOTICE)
     if not contents.node_ids:
         raise InputError(
-            f"{path} holds no OSM nodes, so nothing in it has a position. Export it with its nodes."
+            f"{file.name} holds no OSM nodes, so nothing in it has a position. Export it with its nodes."
         )
     locations = _Locations(contents)
 
@@ -131,19 +125,24 @@ def read_osm(path: Path, form: str, record: Record) -> RawMap:
     return raw
 
 
-def _scan(path: Path, form: str) -> _Contents:
+def _scan(file: MapFile) -> _Contents:
     contents = _Contents()
     try:
         # An absolute path, because osmium would download a name that begins like a URL.
-        for count, item in enumerate(osmium.FileProcessor(osmium.io.File(str(path.resolve()), form)), 1):
-            if count > limits.OSM_OBJECTS:
-                limits.check(count, limits.OSM_OBJECTS, "OSM nodes, ways and relations", str(path))
+        source = osmium.io.File(str(file.path.resolve()), file.form)
+        # The filter runs in C++, so this count refuses a whole region in a few seconds.
+        outlines = osmium.FileProcessor(source, osmium.osm.WAY).with_filter(
+            osmium.filter.KeyFilter("building")
+        )
+        limits.check(sum(1 for _ in outlines), limits.BUILDINGS, "buildings", file.name)
+        for count, item in enumerate(osmium.FileProcessor(source), 1):
+            limits.check(count, limits.OSM_OBJECTS, "OSM nodes, ways and relations", file.name)
             contents.add(item)
     except InputError:
         raise
     except (RuntimeError, ValueError, IndexError, osmium.InvalidLocationError) as error:
         raise InputError(
-            f"{path} is damaged, cut short or not OpenStreetMap data ({plain(str(error))}). "
+            f"{file.name} is damaged, cut short or not OpenStreetMap data ({plain(str(error))}). "
             "Download or export it again."
         ) from error
     return contents

@@ -7,6 +7,7 @@ mark a place as inferred.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from operator import is_not
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,9 @@ class Place(NamedTuple):
 
 def find_places(features: Sequence[Feature], record: Record) -> list[Place]:
     """Return the places that the features describe or imply."""
-    buildings = _distinct([feature for feature in features if feature.building], record)
+    drawn = _distinct([feature for feature in features if feature.building], record)
+    buildings = sizes.borrow_levels(drawn)
+    record.inferred["heights taken from neighbouring buildings"] += sum(map(is_not, drawn, buildings))
     interests = [feature for feature in features if feature.use and not feature.building]
     zones = [feature for feature in features if feature.zone]
     record.read["points and areas of interest"] += sum(feature.use is not None for feature in features)
@@ -47,13 +50,13 @@ def find_places(features: Sequence[Feature], record: Record) -> list[Place]:
     sites = _sites(outdoors, record)
     site_of, zone_of = _within(buildings, sites), _within(buildings, zones)
     sheds = sizes.outbuildings(buildings)
-    site_floor: dict[int, float] = defaultdict(float)
+    on_site: dict[int, list[Feature]] = defaultdict(list)
     places: list[Place] = []
     for row, building in enumerate(buildings):
         inside = _distinct_tenants(([building] if building.use else []) + tenants[row], record)
         zone = zones[zone_of[row]].zone if row in zone_of else None
         if row in site_of and _belongs(building, inside, sites[site_of[row]]):
-            site_floor[site_of[row]] += sizes.footprint(building) * sizes.levels(building, UNTYPED)
+            on_site[site_of[row]].append(building)
             record.inferred["buildings taken as part of the grounds they stand in"] += 1
         elif inside:
             places += _occupied(building, inside, zone, record)
@@ -61,12 +64,21 @@ def find_places(features: Sequence[Feature], record: Record) -> list[Place]:
             record.dropped["small untyped buildings, taken for sheds and garages"] += 1
         else:
             places += _unoccupied(building, zone, record)
-    for row, site in enumerate(sites):
-        use = _use(site)
-        # Without its buildings, take a site to be a fifth built on.
-        unbuilt = sizes.footprint(site) if use.kind == "park" else max(sizes.POINT_M2, site.geometry.area / 5)
-        places.append(_place(site, use, unbuilt if use.kind == "park" else site_floor.get(row, unbuilt)))
-    return places
+    return places + [_site(site, on_site[row]) for row, site in enumerate(sites)]
+
+
+def _site(site: Feature, buildings: Sequence[Feature]) -> Place:
+    """Return the one place that a park, a school's grounds or a lone point stands for."""
+    use = _use(site)
+    if use.kind == "park":
+        return _place(site, use, sizes.footprint(site))
+    if use.kind == "home":
+        use = sizes.form_of_home(site) if use == uses.RESIDENTIAL else use
+    if not buildings:  # take a fifth of it to be built on
+        return _place(site, use, max(sizes.POINT_M2, site.geometry.area / 5))
+    if outlines := [building.geometry for building in buildings if building.geometry.area]:
+        site = site._replace(geometry=shapely.normalize(shapely.union_all(outlines)))
+    return _place(site, use, sum(sizes.footprint(b) * sizes.levels(b, UNTYPED) for b in buildings))
 
 
 def _use(feature: Feature) -> Use:
@@ -187,7 +199,7 @@ def _occupied(building: Feature, tenants: list[Feature], zone: Use | None, recor
         if not use.kind:
             record.dropped[use.label] += 1
             continue
-        if use == uses.RESIDENTIAL:
+        if use.kind == "home":  # an address point, which stands for one household
             use = uses.HOUSE if len(tenants) == 1 else uses.FLATS
             tenant = tenant._replace(dwellings=tenant.dwellings or 1)
         shape = building.geometry if len(tenants) == 1 else tenant.geometry

@@ -30,7 +30,7 @@ def feature_from(id_: str, geometry: Geometry, tags: Tags) -> Feature | None:
     use, zone = _use(tags), uses.ZONES.get(_first(tags, "landuse"))
     if not (building or use or zone):
         return None
-    levels = number(tags.get("building:levels", "")) or round(number(tags.get("height", "")) / STOREY_M)
+    levels = number(tags.get("building:levels", "")) or number(tags.get("height", "")) // STOREY_M
     dwellings = round(number(tags.get("building:flats", "")))
     return Feature(id_, geometry, plain(tags.get("name", "")), building, use, zone, levels, dwellings)
 

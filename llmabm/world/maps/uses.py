@@ -118,6 +118,25 @@ OTHERWISE = {
     "craft": Use("workplace", "workshop"),
 }
 
+# Words that other maps use in their columns.
+SYNONYMS = _table(
+    home="""single_family|one_family|two_family|detached_house|terraced|row_house|rowhouse=house,
+        multi_family|multifamily|apartment|flat|condominium|condo|maisonette=block of flats,
+        housing|domestic|residence|dwellings|homes=home""",
+    grocery="""grocery_store|groceries|food_store|food_shop=food shop,
+        convenience_store|corner_shop=corner shop""",
+    shop="shopping|mercantile=shop, shopping_centre|shopping_center=shopping centre",
+    workplace="""work|business|employment=workplace, industry|manufacturing|plant=factory,
+        industrial_park|business_park|office_park=workplace, institutional|municipal=public building""",
+    school="education|educational=school, nursery|preschool|daycare|day_care=nursery",
+    park="green_space|greenspace|open_space|green=park, playing_field|play_space=playing field",
+    leisure="""entertainment|recreation|cultural|culture=leisure venue, gym, public_house=pub,
+        worship=place of worship, sport=sports centre""",
+    health="medical|healthcare|health_care|surgery=health centre",
+    skip="""accessory|ancillary|auxiliary=sheds and garages,
+        car_park|parking_lot=roofs and other structures""",
+)
+
 # What an untyped building is, by the land that it stands on.
 ZONES = {
     "residential": RESIDENTIAL,

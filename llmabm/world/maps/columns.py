@@ -1,0 +1,247 @@
+"""Read a vector layer's columns as tags and uses."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+import shapely
+
+from ...errors import InputError, suggest
+from . import uses, words
+from .layers import Layer
+from .raw import OSM_NOTICE, UNTYPED, Feature, RawMap, Record, Use, plain
+from .roles import Role, require_crs
+from .tags import HIGHWAYS, feature_from, way_from
+
+# Each tag, and the other names its column goes by. A Shapefile cuts names to ten letters.
+_COLUMNS = {
+    "name": (
+        "name",
+        "names",
+        "name_1",
+        "name1",
+        "fullname",
+        "full_name",
+        "st_name",
+        "street_name",
+        "nom",
+        "nombre",
+    ),
+    "building:levels": (
+        *("building:levels", "building_levels", "building_l", "building:l", "levels", "floors", "storeys"),
+        *("stories", "num_floors", "numfloors"),
+    ),
+    "building:flats": (
+        "building:flats",
+        "building_flats",
+        "dwellings",
+        "households",
+        "res_units",
+        "unitsres",
+    ),
+} | {
+    tag: (tag,)
+    for tag in (
+        *(
+            "building",
+            "house",
+            "height",
+            "access",
+            "disused",
+            "disused:shop",
+            "disused:amenity",
+            *uses.INTEREST,
+        ),
+        *("highway", "lit", "bridge", "tunnel", "indoor", "railway", "waterway", "barrier"),
+    )
+}
+_USE_COLUMN = re.compile(r"(?i)use|usage|typ|kind|class|categ|func|purpose|occup|descr|zon|theme|amenity")
+_NOT_USE_COLUMN = re.compile(r"(?i)roof|wall|geom|material|user|source|heat|tenure")
+_HSTORE = re.compile(r'"((?:[^"\\]|\\.)*+)"=>"((?:[^"\\]|\\.)*+)"')
+_LONGEST_CELL = 20_000
+_OSM_IDS = ("osm_id", "osmid", "osm_way_id", "@id", "other_tags")
+
+
+def interpret(
+    layer: Layer, role: Role, use_column: str | None, kinds: Mapping[str, Use], record: Record
+) -> RawMap | None:
+    """Return a layer's rows as features or streets, or None if none of them is either.
+
+    Args:
+        layer: The layer, with its CRS settled.
+        role: What it holds.
+        use_column: The column that says what each row is used for. Without one, the likeliest is taken.
+        kinds: The user's mapping for that column's values, from `words.parse_kinds`.
+        record: Receives notes on the columns chosen and the values not understood.
+    """
+    notice = OSM_NOTICE if layer.column(*_OSM_IDS) else ""
+    if layer.shape == "lines":
+        raw = RawMap(str(layer), require_crs(layer), notice=notice)
+        _add_streets(raw, layer, role, record)
+        return raw if raw.ways else None
+    named = layer.column(use_column) if use_column else None
+    column = named or (None if role == "tagged" and not kinds else _likeliest_column(layer, kinds))
+    values = texts(layer, column)
+    meanings = {value: kinds.get(words.code(value)) or words.use_of(value) for value in set(values) if value}
+    features = []
+    prefix = words.key(layer.name) if layer.name.isascii() and words.key(layer.name).isidentifier() else "row"
+    for row, shape, tags, value in zip(layer.table.index, layer.shapes, _tags(layer), values, strict=True):
+        if feature := _feature(f"{prefix}:{row}", shape, tags, role, meanings.get(value), layer):
+            features.append(feature)
+    unknown = Counter(value for value in values if value and meanings[value] is None)
+    _explain(layer, role, column, unknown, record)
+    if features:
+        record.dropped["rows that are no kind of place"] += len(values) - len(features)
+        return RawMap(str(layer), require_crs(layer), features, notice=notice)
+    return None
+
+
+def check_columns(
+    roles: Mapping[Layer, Role], use_column: str | None, kinds: Mapping[str, Use], record: Record
+) -> None:
+    """Refuse a use column or a mapping that matches nothing, which would otherwise be ignored."""
+    layers = [layer for layer in roles if layer.shape != "lines"]
+    if not layers or not (use_column or kinds):
+        return
+    columns = [(o, o.column(use_column) if use_column else _likeliest_column(o, kinds)) for o in layers]
+    if not any(column for _, column in columns):
+        if not use_column:
+            raise InputError(
+                "No column holds any of the values given kinds. Name the column with --use-column."
+            )
+        known = {column for layer in layers for column in layer.table.columns}
+        raise InputError(f"There is no column {use_column!r}, or it is empty. {suggest(use_column, known)}")
+    values = Counter(value for layer, column in columns for value in texts(layer, column) if value)
+    unused = sorted(set(kinds) - set(map(words.code, values)))
+    if len(unused) == len(kinds) and (kinds or not any(map(words.use_of, values))):
+        fault = (
+            "None of the values given kinds is in the use column"
+            if kinds
+            else f"No value of {use_column!r} is a known use"
+        )
+        raise InputError(f"{fault}. It holds {_commonest(values)}. Map each with --kind VALUE=KIND.")
+    if unused:
+        record.notes.append(
+            f"These values were given kinds but are not in the map: {plain(', '.join(unused))}."
+        )
+
+
+def texts(layer: Layer, column: str | None) -> list[str]:
+    """Return a column as text, with "" for what is missing."""
+    return [_text(value) for value in layer.table[column].tolist()] if column else [""] * len(layer.table)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):  # Overture's names
+        value = value.get("primary")
+    elif pd.api.types.is_list_like(value):
+        value = next(iter(value), None)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).strip() if pd.api.types.is_scalar(value) and pd.notna(value) else ""
+
+
+def _tags(layer: Layer) -> Iterator[dict[str, str]]:
+    columns = {tag: texts(layer, found) for tag, names in _COLUMNS.items() if (found := layer.column(*names))}
+    packed = layer.column("other_tags", "tags")
+    unit = layer.crs.axis_info[0].unit_name if layer.crs else ""
+    in_feet = "foot" in unit.lower() and not layer.column(*_OSM_IDS)
+    for row, rest in enumerate(layer.table[packed].tolist() if packed else [None] * len(layer.table)):
+        tags = _unpacked(rest)
+        tags |= {tag: values[row] for tag, values in columns.items() if values[row]}
+        if in_feet and tags.get("height", "")[-1:].isdigit():
+            tags["height"] += " ft"
+        yield tags
+
+
+def _unpacked(cell: Any) -> dict[str, str]:
+    """Read the tags that an export keeps in one cell: an object, or ogr2ogr's "key"=>"value" text."""
+    if isinstance(cell, dict):
+        return {str(tag): text for tag, value in cell.items() if (text := _text(value))}
+    return dict(_HSTORE.findall(cell[:_LONGEST_CELL])) if isinstance(cell, str) else {}
+
+
+def _likeliest_column(layer: Layer, kinds: Mapping[str, Use]) -> str | None:
+    """Return the column with most values that the user mapped or, failing that, most known ones."""
+    best, most = None, (0, 0)
+    for column in layer.table.columns:
+        plausible = _USE_COLUMN.search(column) and not _NOT_USE_COLUMN.search(column)
+        if plausible or kinds:
+            values = Counter(texts(layer, column))
+            # A code such as 1 also turns up among ids and storeys, so a plausible name counts first.
+            mapped = sum(n for value, n in values.items() if words.code(value) in kinds)
+            known = sum(n for value, n in values.items() if value and words.use_of(value)) if plausible else 0
+            score = (mapped + len(layer.table) * bool(mapped and plausible), known)
+            if score > most:
+                best, most = column, score
+    return best
+
+
+def _feature(
+    id_: str, shape: Any, tags: dict[str, str], role: Role, use: Use | None, layer: Layer
+) -> Feature | None:
+    tagged = feature_from(id_, shape, tags)
+    if role == "buildings" and "building" not in tags:
+        # In an OpenStreetMap export, a row with other tags and not this one is a park or a zone.
+        outdoors = tagged and (layer.column("building") or (tagged.use and tagged.use.kind == "park"))
+        tagged = tagged if outdoors else feature_from(id_, shape, tags | {"building": "yes"})
+    if tagged and tagged.building:
+        tagged = tagged._replace(zone=None)
+        if tagged.building == UNTYPED:
+            use = use or words.use_of(tags.get("building", ""))
+    feature = tagged or Feature(id_, shape, plain(tags.get("name", "")))
+    if role == "parks":
+        use = use or uses.GENERAL["park"]
+    if use is None:
+        return tagged
+    if use.kind == "park":
+        return feature._replace(building=None, use=use)
+    if feature.building:
+        return feature._replace(building=use, use=None if feature.use == use else feature.use)
+    if role == "landuse":
+        return feature._replace(zone=uses.RESIDENTIAL if use.kind == "home" else use) if use.kind else tagged
+    return feature._replace(use=use) if role != "parks" and (use.kind or use == uses.VACANT) else tagged
+
+
+def _explain(layer: Layer, role: Role, column: str | None, unknown: Counter[str], record: Record) -> None:
+    if column:
+        record.notes.append(f"Uses in {layer} come from its column {column!r}.")
+    elif role == "buildings" and not layer.column("building"):
+        record.notes.append(
+            f"{layer} has no column of known uses, so they are inferred. If one of its columns "
+            f"({plain(', '.join(layer.table.columns)) or 'it has none'}) gives them, "
+            "pass --use-column and --kind."
+        )
+    if unknown:
+        record.notes.append(
+            f"These uses in {layer} are unknown: {_commonest(unknown)}. Map them with --kind VALUE=KIND."
+        )
+
+
+def _commonest(values: Counter[str]) -> str:
+    shown = ", ".join(f"{plain(value, 40)!r} ({count:,})" for value, count in values.most_common(12))
+    return shown + (f" and {len(values) - 12:,} more" if len(values) > 12 else "")
+
+
+def _add_streets(raw: RawMap, layer: Layer, role: Role, record: Record) -> None:
+    candidates = [c for c in layer.table.columns if _USE_COLUMN.search(c) and not _NOT_USE_COLUMN.search(c)]
+    column = max(
+        candidates, key=lambda c: sum(words.road_of(v) is not None for v in texts(layer, c)), default=None
+    )
+    rows = list(_tags(layer))
+    by_tag = role == "tagged" and any(tags.get("highway") in HIGHWAYS for tags in rows)
+    for shape, tags, value in zip(layer.shapes, rows, texts(layer, column), strict=True):
+        road = words.road_of(tags.get("highway") or ("" if by_tag else value))
+        if road is None:
+            other = by_tag or tags.keys() & {"railway", "waterway", "barrier"}
+            road = "" if other else "road"
+        if way := way_from(shape, tags | {"highway": road}):
+            raw.ways += [
+                way._replace(geometry=line, noded=False)
+                for line in shapely.get_parts(shape)
+                if not line.is_empty
+            ]
+        else:
+            record.dropped["lines that are not streets"] += 1

@@ -1,0 +1,189 @@
+"""Read GeoPackage, Shapefile, GeoJSON and GeoParquet files as layers of one sort of shape each."""
+
+import json
+import re
+import sqlite3
+import struct
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import geopandas
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyogrio
+import pyproj
+import shapely
+
+from ...errors import InputError
+from . import limits
+from .geojson import read_geojson
+from .geometry import Shapes
+from .raw import Record, plain
+from .sources import MapFile
+
+type Shape = Literal["points", "lines", "polygons"]
+
+_SHAPES: tuple[Shape, ...] = ("points", "lines", "polygons")
+_SUFFIXES = re.compile(r"(?i)(\.(geo)?(jsonl?|parquet)|\.(shp|gpkg|gz|bz2|xz))+$")
+_INDEX_TABLE = re.compile(
+    r"""(?is)CREATE VIRTUAL TABLE\s+(\w+|"[^"]+"|'[^']+')\s+USING\s+rtree\s*\([^()]*\)\s*"""
+)
+_DAMAGE = (
+    *(OSError, ValueError, LookupError, TypeError, RuntimeError, struct.error, sqlite3.Error),
+    *(pa.ArrowException, shapely.errors.ShapelyError),
+)
+
+
+@dataclass(eq=False)
+class Layer:
+    """Shapes of one sort with their attributes. The table's index is the row number in the source."""
+
+    name: str
+    file: str
+    shape: Shape
+    table: pd.DataFrame
+    shapes: Shapes
+    crs: pyproj.CRS | None
+
+    def __str__(self) -> str:
+        return self.file if self.name == stem(self.file) else f"{self.file}, layer {self.name}"
+
+    def column(self, *names: str) -> str | None:
+        """Return the first of these columns that the layer has, in any letter case."""
+        known = {column.casefold(): column for column in reversed(self.table.columns)}
+        return next((known[name.casefold()] for name in names if name.casefold() in known), None)
+
+
+def stem(file: str) -> str:
+    """Return a file's name without the suffixes of map formats."""
+    return _SUFFIXES.sub("", file)
+
+
+def read_layers(file: MapFile, record: Record) -> list[Layer]:
+    """Return the layers of a vector file. One that mixes points, lines and polygons gives one for each."""
+    try:
+        with warnings.catch_warnings():
+            # GDAL remarks on open rings, heights and odd metadata, all of which are dealt with later.
+            warnings.simplefilter("ignore")
+            return list(_READERS[file.form](file, record))
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        cause = plain(str(error).replace(str(file.path), file.name), 200)
+        raise InputError(
+            f"{file.name} is damaged or cut short ({cause}). Download or export it again."
+        ) from error
+
+
+def _split(
+    name: str, file: str, table: pd.DataFrame, geometry: Any, crs: pyproj.CRS | None, record: Record
+) -> Iterator[Layer]:
+    """Yield the points, the lines and the polygons of a table as separate layers."""
+    shapes = shapely.force_2d(np.fromiter(geometry, object, len(table)))
+    for row in np.flatnonzero(shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION):
+        shapes[row] = _main_parts(shapes[row])
+    usable = np.isfinite(shapely.bounds(shapes)).all(axis=1) & np.isfinite(shapely.length(shapes))
+    record.dropped["rows without a usable shape"] += int((~usable).sum())
+    if crs is not None and (crs.is_engineering or crs.name.lower().startswith("undefined")):
+        crs = None  # how a GeoPackage says that it has none
+    table = table.reset_index(drop=True).rename(columns=lambda column: plain(str(column)))
+    table = table.loc[:, ~table.columns.duplicated()]
+    for dimensions, shape in enumerate(_SHAPES):
+        rows = usable & (shapely.get_dimensions(shapes) == dimensions)
+        if rows.any():
+            yield Layer(plain(name), file, shape, table[rows].dropna(axis=1, how="all"), shapes[rows], crs)
+
+
+def _main_parts(collection: shapely.Geometry) -> shapely.Geometry | None:
+    """Return a collection's polygons or, failing those, its lines or its points."""
+    parts = shapely.get_parts(shapely.get_parts(collection))
+    for type_id, combine in (
+        (3, shapely.multipolygons),
+        (1, shapely.multilinestrings),
+        (0, shapely.multipoints),
+    ):
+        if len(chosen := parts[shapely.get_type_id(parts) == type_id]):
+            return combine(chosen)
+    return None
+
+
+def _geojson(file: MapFile, record: Record) -> Iterator[Layer]:
+    yield from _split(stem(file.name), file.name, *read_geojson(file), record)
+
+
+def _parquet(file: MapFile, record: Record) -> Iterator[Layer]:
+    with pq.ParquetFile(file.path) as parquet:
+        metadata = parquet.metadata
+    limits.check(metadata.num_rows, limits.LAYER_ROWS, "features in a layer", file.name)
+    groups = (metadata.row_group(n) for n in range(metadata.num_row_groups))
+    limits.check(
+        sum(group.total_byte_size for group in groups) / 1e6, limits.FILE_MB, "MB unpacked", file.name
+    )
+    if "primary_column" not in json.loads((metadata.metadata or {}).get(b"geo", "{}")):
+        raise InputError(f"{file.name} is Parquet without GeoParquet's metadata. Export it as GeoParquet.")
+    with file.path.open("rb") as stream:
+        yield from _split_frame(stem(file.name), file, geopandas.read_parquet(stream), record)
+
+
+def _shapefile(file: MapFile, record: Record) -> Iterator[Layer]:
+    index, attributes = file.path.with_suffix(".shx"), file.path.with_suffix(".dbf")
+    for part in (index, attributes):
+        if not part.exists():
+            raise InputError(
+                f"{file.name} has no {part.suffix} file beside it. A Shapefile is several files: "
+                "keep its .shp, .shx, .dbf and .prj together."
+            )
+    # GDAL would read a truncated Shapefile as a smaller one.
+    for part in (file.path, index, attributes):
+        with part.open("rb") as stream:
+            header = stream.read(28)
+        rows, start, width = struct.unpack_from("<IHH", header, 4)
+        promised = start + rows * width if part == attributes else 2 * struct.unpack_from(">I", header, 24)[0]
+        if part.stat().st_size < promised:
+            raise ValueError(f"its {part.suffix} is shorter than its header says")
+    try:
+        # Without a .cpg GDAL assumes Latin-1, though most such files are UTF-8 nowadays.
+        frame = _gdal(file, 0, None if file.path.with_suffix(".cpg").exists() else "UTF-8")
+    except UnicodeDecodeError:
+        frame = _gdal(file, 0, "CP1252" if file.path.with_suffix(".cpg").exists() else None)
+    yield from _split_frame(stem(file.name), file, frame, record)
+
+
+def _geopackage(file: MapFile, record: Record) -> Iterator[Layer]:
+    with closing(sqlite3.connect(file.path)) as database:
+        virtual = database.execute(
+            "SELECT sql FROM sqlite_master WHERE lower(type) = 'table' AND NOT sql LIKE 'CREATE TABLE%'"
+        )
+        if not all(_INDEX_TABLE.fullmatch(str(sql)) for (sql,) in virtual.fetchall()):
+            raise InputError(
+                f"{file.name} has a virtual table, which can point at other files or URLs and is not "
+                "followed. Export its layers to a new GeoPackage."
+            )
+    for name, geometry_type in pyogrio.list_layers(file.path):
+        if geometry_type is not None:
+            yield from _split_frame(name, file, _gdal(file, name), record)
+
+
+def _gdal(file: MapFile, layer: str | int, encoding: str | None = None) -> geopandas.GeoDataFrame:
+    rows = pyogrio.read_info(file.path, layer=layer, encoding=encoding, force_feature_count=True)["features"]
+    limits.check(rows, limits.LAYER_ROWS, "features in a layer", file.name)
+    return pyogrio.read_dataframe(file.path, layer=layer, encoding=encoding, force_2d=True, on_invalid="fix")
+
+
+def _split_frame(name: str, file: MapFile, frame: geopandas.GeoDataFrame, record: Record) -> Iterator[Layer]:
+    if isinstance(frame, geopandas.GeoDataFrame):
+        table = pd.DataFrame(frame.drop(columns=frame.geometry.name))
+        yield from _split(name, file.name, table, frame.geometry, frame.crs, record)
+
+
+_READERS: dict[str, Callable[[MapFile, Record], Iterator[Layer]]] = {
+    "geojson": _geojson,
+    "parquet": _parquet,
+    "shp": _shapefile,
+    "gpkg": _geopackage,
+}
