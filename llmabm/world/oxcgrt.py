@@ -128,7 +128,7 @@ def _rows_of(table: Table, region: str | None) -> Table:
     if not chosen:
         raise InputError(f"{table.path} has no rows for {region!r}. {suggest(region or '', choices)}")
     if len({tuple(map(fold, key)) for key in chosen}) > 1:
-        codes = ", ".join(sorted(known[key][-1] for key in chosen))
+        codes = ", ".join(sorted({known[key][-1] for key in chosen})[:10])
         raise InputError(f"{table.path} has several places called {region!r}. Give one's code: {codes}.")
     return table.where(keys.isin(chosen))
 

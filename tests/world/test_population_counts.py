@@ -51,7 +51,7 @@ def test_other_layouts_give_the_same_counts(tmp_path, text):
     assert tally(people(tmp_path, text)) == [[150, 340, 10], [0, 100, 300]]
 
 
-@pytest.mark.parametrize("n", [1, 7, 449, 450, 1800])
+@pytest.mark.parametrize("n", [1, 7, 674, 675, 1800])
 def test_n_is_exact_and_every_household_has_an_adult(tmp_path, n):
     residents = people(tmp_path, n=n)
     assert len(residents) == n

@@ -25,6 +25,7 @@ log = logging.getLogger("llmabm")
 
 _SNAP_M = 50  # simplified boundaries leave homes on a shore just outside them
 _MAY_LACK = 0.02  # the part of the dwellings that may lie in areas with no row, as at a county's edge
+_SAMPLE_BELOW = 0.75  # fewer people than this part of the census cannot fill the dwellings plausibly
 _WHOLE = 0.95  # an area with this much of its ground on the map counts as wholly on it
 _SIZE_RANGE = (0.7, 1.3)  # how far the mean household may stray from the shares' to fill each dwelling once
 
@@ -69,15 +70,13 @@ def house_by_counts(
     everyone = round(on_map.sum())
     log.info("%s puts %d people in %d areas of the town.", counts, everyone, len(used))
 
-    # A small sample leaves too few in an area to match by age, so it is taken from everyone's households.
-    sampling = n is not None and n < everyone / 2
+    # A sample leaves too few in an area to match by age, so it is taken from everyone's households.
+    sampling = n is not None and n < _SAMPLE_BELOW * everyone
     housed: Housed = []
     people = apportion(on_map, everyone if n is None or sampling else n, rng)
     for area, weights, number in zip(used, ages, people.tolist(), strict=True):
         if number:
-            own = dwellings[area_of == area]
-            usual = on_map.sum() / people.sum() * number / len(own)
-            housed += _house_area(weights, number, own, usual, shares, rng)
+            housed += _house_area(weights, number, dwellings[area_of == area], shares, rng)
     if n is None or not sampling:
         return housed
     housed = [housed[i] for i in rng.permutation(len(housed))]
@@ -151,17 +150,15 @@ def _people_on_map(totals: Floats, dwellings: Ints, covered: Floats) -> Floats:
     return np.where(whole, totals, np.minimum(totals, dwellings * occupancy))
 
 
-def _house_area(
-    weights: Floats, people: int, dwellings: Ints, occupancy: float, shares: Shares, rng: Generator
-) -> Housed:
-    """House `people` with the age structure `weights`, where the census has `occupancy` to a dwelling."""
+def _house_area(weights: Floats, people: int, dwellings: Ints, shares: Shares, rng: Generator) -> Housed:
+    """House `people` with the age structure `weights`, a household to each dwelling if that is plausible."""
     counts = apportion(weights, people, rng)
     if not counts[ADULT:].any():  # a sliver with a person or two
         counts[counts.argmax()] -= 1
         counts[ADULT:] += apportion(weights[ADULT:], 1, rng)
     possible = np.flatnonzero(shares.size_weights())
     least, most = np.clip(np.multiply(_SIZE_RANGE, shares.mean_size()), possible[0], possible[-1])
-    size = np.clip(max(occupancy, people / len(dwellings)), least, most)
+    size = np.clip(people / len(dwellings), least, most)
     number = int(np.clip(round(people / size), 1, counts[ADULT:].sum()))
     households = form_households(counts, draw_sizes(shares.size_weights(), number, people, rng), rng)
     return list(zip(allot(dwellings, number, rng), households, strict=True))
