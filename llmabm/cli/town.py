@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -150,5 +151,7 @@ def _describe(summary: dict[str, Any]) -> Iterator[str]:
 
 def _print(*lines: str) -> None:
     """Print lines that may hold map text, with no markup and nothing that a terminal would obey."""
+    encoding = sys.stdout.encoding or "utf-8"  # a redirected Windows console cannot hold every name
     for line in lines:
-        typer.echo("".join(character if character.isprintable() else " " for character in line))
+        text = "".join(character if character.isprintable() else " " for character in line)
+        typer.echo(text.encode(encoding, "replace").decode(encoding))

@@ -150,6 +150,18 @@ def test_shapefile_parts(tmp_path):
         load_town(folder)
 
 
+def test_a_projection_file_that_was_edited(tmp_path):
+    folder = shapefiles(tmp_path / "map")
+    text = (folder / "a.prj").read_text()
+    (folder / "a.prj").write_text(text, "utf-8-sig")
+    (folder / "b.prj").write_text(text.replace("Long_Island", "Île"), "cp1252")
+    assert_village(load_town(folder))
+    (folder / "b.prj").write_text(text[:100])
+    with pytest.raises(InputError, match=r"b\.shp has no CRS"):
+        load_town(folder)
+    assert_village(import_town(folder, crs=FEET))
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_geojson_in_other_encodings(tmp_path, encoding):
     path = write("geojson", tmp_path)

@@ -36,6 +36,7 @@ _INDEX_TABLE = re.compile(
 _DAMAGE = (
     *(OSError, ValueError, LookupError, TypeError, RuntimeError, struct.error, sqlite3.Error),
     *(pa.ArrowException, shapely.errors.ShapelyError),
+    UnboundLocalError,  # pyogrio, on a CRS that is not UTF-8
 )
 
 
@@ -146,12 +147,25 @@ def _shapefile(file: MapFile, record: Record) -> Iterator[Layer]:
         promised = start + rows * width if part == attributes else 2 * struct.unpack_from(">I", header, 24)[0]
         if part.stat().st_size < promised:
             raise ValueError(f"its {part.suffix} is shorter than its header says")
+    _mend_projection(file)
     try:
         # Without a .cpg GDAL assumes Latin-1, though most such files are UTF-8 nowadays.
         frame = _gdal(file, 0, None if file.path.with_suffix(".cpg").exists() else "UTF-8")
     except UnicodeDecodeError:
         frame = _gdal(file, 0, "CP1252" if file.path.with_suffix(".cpg").exists() else None)
     yield from _split_frame(stem(file.name), file, frame, record)
+
+
+def _mend_projection(file: MapFile) -> None:
+    """Make the copy's .prj readable or remove it, so that a damaged one can be replaced with --crs."""
+    projection = file.path.with_suffix(".prj")
+    if projection.exists():
+        # Only names can hold other characters, and pyogrio fails on them unless they are UTF-8.
+        projection.write_text(projection.read_bytes().replace(b"\0", b"").decode("ascii", "ignore").strip())
+        try:
+            pyproj.CRS(pyogrio.read_info(file.path, encoding="ISO-8859-1")["crs"])
+        except (pyogrio.errors.CRSError, pyproj.exceptions.CRSError):
+            projection.unlink()
 
 
 def _geopackage(file: MapFile, record: Record) -> Iterator[Layer]:

@@ -18,7 +18,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ...errors import InputError, explain
-from ...files import written_whole
+from ...files import cannot_write, written_whole
 from ..town import KINDS, Town
 from . import limits
 from .raw import plain
@@ -47,8 +47,11 @@ class _Manifest(BaseModel):
 
 def check_destination(folder: Path, *, overwrite: bool) -> None:
     """Refuse a folder that writing a town would damage."""
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return
+    try:
+        if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+            return
+    except OSError as error:
+        raise cannot_write(folder, error) from error
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} already exists and is not a town folder. Choose another --out.")
     if not overwrite:

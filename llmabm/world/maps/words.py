@@ -1,6 +1,7 @@
 """Understand the words in a use or road-class column, for maps that are not OpenStreetMap."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -48,7 +49,7 @@ def key(value: str) -> str:
 def code(value: str) -> str:
     """Like `key`, but 7, 7.0 and 007 are one code, since spreadsheets turn each into the others."""
     number = re.fullmatch(r"\s*0*(\d+)(?:[.,]0+)?\s*", value)
-    return number[1] if number else " ".join(value.casefold().split())
+    return number[1] if number else " ".join(unicodedata.normalize("NFKC", value).casefold().split())
 
 
 @lru_cache(maxsize=4096)
