@@ -51,9 +51,9 @@ work: office 14h > work: office 19h
 work: nurse weekend > work: office weekend
 work: shop weekend > work: office weekend
 work: nurse 19h > work: office 19h
-school: child > school: child weekend
-school: child > school: child 19h
-school: student > school: student weekend
+park: child weekend 14h > park: child 19h
+home: child 19h > home: child 14h
+leisure: student weekend 19h > leisure: student weekend
 leisure: office 19h > leisure: office
 leisure: student weekend 19h > leisure: student
 home: child 19h > park: child 19h
@@ -89,8 +89,8 @@ work: teacher > work: teacher weekend
 work: teacher > work: teacher lockdown
 work: office alone 11h > work: office alone 22h
 home: retired 23h > home: retired 11h
-home: child 2h > school: child 2h
-school: student 11h > school: student 21h
+home: child 2h > park: child 2h
+leisure: student 21h > leisure: student 11h
 leisure: shop alone weekend 21h > leisure: shop alone 8h
 park: unemployed 15h > park: unemployed 23h
 grocery: nurse weekend 11h hungry > grocery: nurse weekend 11h

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from .section import Section
     from .town_agent import TownAgent
     from .town_model import TownModel
-    from .world.features import Action
+    from .world.features import Action, read_feature
     from .world.maps import import_town, load_town
+    from .world.police import read_burglaries
     from .world.policy import Shock, Timeline, read_timeline
     from .world.population import Person, populate
     from .world.settings import read_settings
@@ -48,6 +49,8 @@ __all__ = [
     "import_town",
     "load_town",
     "populate",
+    "read_burglaries",
+    "read_feature",
     "read_settings",
     "read_timeline",
     "run",
@@ -66,8 +69,9 @@ _HOMES = {
     "section": ["Section"],
     "town_agent": ["TownAgent"],
     "town_model": ["TownModel"],
-    "world.features": ["Action"],
+    "world.features": ["Action", "read_feature"],
     "world.maps": ["import_town", "load_town"],
+    "world.police": ["read_burglaries"],
     "world.policy": ["Shock", "Timeline", "read_timeline"],
     "world.population": ["Person", "populate"],
     "world.settings": ["read_settings"],

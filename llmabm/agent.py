@@ -153,7 +153,9 @@ class Agent(mesa.Agent):  # type: ignore[misc]
         grammar = json_schema(schema)
         prompt = self._as_prompt(question, "fill", None, fields=describe_fields(schema))
         for _ in range(_FILL_ATTEMPTS):
-            written: Written = await ask(Writing(prompt, self._next_seed(), max_tokens, temperature, (), grammar))
+            written: Written = await ask(
+                Writing(prompt, self._next_seed(), max_tokens, temperature, (), grammar)
+            )
             try:
                 return schema.model_validate_json(written.text)
             except ValidationError as error:
@@ -172,7 +174,9 @@ class Agent(mesa.Agent):  # type: ignore[misc]
     def perform(self, action: Action) -> bool:
         """Try a declared action: draw its chance, apply its effects if it works, and record it."""
         worked = self.model.features.apply(action, self)
-        self.model.record(self, action.name, outcome="done" if worked else "failed", decision=self.last_decision)
+        self.model.record(
+            self, action.name, outcome="done" if worked else "failed", decision=self.last_decision
+        )
         return worked
 
     def _as_prompt(self, question: str | Prompt, template: str, begin: str | None, **facts: Any) -> Prompt:

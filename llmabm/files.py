@@ -28,7 +28,9 @@ def cache_home() -> Path:
 def cannot_write(path: Path, error: OSError) -> StorageError:
     """Describe a failed write."""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return StorageError(f"The disk is full, so {path} could not be written. Free some space and try again.")
+        return StorageError(
+            f"The disk is full, so {path} could not be written. Free some space and try again."
+        )
     return StorageError(f"Could not write {path}: {error.strerror or error}.")
 
 

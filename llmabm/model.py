@@ -161,6 +161,10 @@ class Model(mesa.Model):  # type: ignore[misc]
         series = getattr(getattr(self, "datacollector", None), "model_vars", {})
         return {name: values[-1] for name, values in series.items() if values}
 
+    def results(self) -> dict[str, Any]:
+        """Return figures of the whole run, for `results` in `run.json`."""
+        return {}
+
     def report_sections(self) -> list[Section]:
         """Return this model's own parts of the report, which come first."""
         return []

@@ -32,6 +32,7 @@ class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
 
     def __init__(self, model: "TownModel", person: Person) -> None:
         super().__init__(model, None, model.town.crs)
+        self.person = person
         self.age, self.role, self.home, self.base = person.age, person.role, person.home, person.base
         self.household = model.households[person.household]
         self.household.members.append(self)
@@ -69,20 +70,26 @@ class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
     def go(self, action: Action, place: int, decision: Decision | None = None) -> bool:
         """Travel to a place and try an action there. The model brings the agent home afterwards."""
         model = self.model
-        metres = model.space.metres(self.place, place)
-        model.space.move(self, place)
-        self.activity = action
+        metres = self.travel(action, place)
         worked = model.features.apply(action, self)
         outcome = "done" if worked else "failed"
         model.record(self, action.name, model.ids[place], outcome=outcome, decision=decision, metres=metres)
-        model.arrivals[place, model.locked_down] += 1
         if action.counts_as:
+            model.arrivals[place, model.locked_down] += 1
             model.today[f"visits_{action.counts_as}"] += 1
+        return worked
+
+    def travel(self, action: Action, place: int) -> float:
+        """Go to a place for as long as an action takes, without trying it. Return the metres travelled."""
+        model = self.model
+        metres = model.space.metres(self.place, place)
+        model.space.move(self, place)
+        self.activity = action
         speed = _WALKING_METRES_PER_HOUR if metres <= _LONGEST_WALK_METRES else _RIDING_METRES_PER_HOUR
         # Rounding at random keeps the mean time away right, although a step is a whole hour.
         hours = int(action.hours + 2 * metres / speed + self.draw("time away"))
         model.return_home(self, max(1, hours))
-        return worked
+        return metres
 
     def remove(self) -> None:
         """Remove the agent from the model, the town and its household."""

@@ -56,7 +56,11 @@ class TownModel(Model):
     records_choices = False
     #: Words for `to` in an action that mean one place of the agent's own: see `TownAgent.own_place`.
     own_places: ClassVar[tuple[str, ...]] = ("base",)
-    scopes: ClassVar[Mapping[str, str]] = {"agent": "state", "household": "household.state", "place": "place_state"}
+    scopes: ClassVar[Mapping[str, str]] = {
+        "agent": "state",
+        "household": "household.state",
+        "place": "place_state",
+    }
     facts: ClassVar[Mapping[str, str]] = {
         "age": "age",
         "role": "role",
@@ -115,6 +119,11 @@ class TownModel(Model):
             except InputError as error:
                 raise InputError(f"The action {action.name} of {feature.name!r}: {error}") from None
         self.features.add(feature, self.agents)
+        for name, variable in feature.state.items():
+            if variable.of == "place" and isinstance(variable.start, tuple):
+                low, high = variable.start
+                for place in range(len(self.ids)):
+                    self.place_state[place][name] = low + (high - low) * self.draw(f"start {name} {place}")
 
     def step(self) -> None:
         """One hour: the policy, rules over time, journeys home, the agents' turns, then the totals."""

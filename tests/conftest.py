@@ -14,3 +14,26 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the real data in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def small_model():
+    """The real 135M model, as a GGUF path. It is downloaded and converted once."""
+    from llmabm.llm.weights import find_weights
+
+    return find_weights("HuggingFaceTB/SmolLM2-135M-Instruct").path
+
+
+@pytest.fixture(scope="session")
+def llm(small_model):
+    from llmabm import LLM
+
+    with LLM(small_model, cache=False) as shared:
+        yield shared
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty LLMABM_HOME."""
+    monkeypatch.setenv("LLMABM_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"

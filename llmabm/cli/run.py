@@ -11,7 +11,7 @@ _OWN_OPTIONS = ("llm", "days", "seed", "cache", "out", "overwrite", "progress")
 
 
 def run(
-    scenario: Annotated[str, typer.Argument(help="lockdown, or your own file.py:Class.")],
+    scenario: Annotated[str, typer.Argument(help="lockdown, burglary, or your own file.py:Class.")],
     llm: Annotated[
         str | None,
         typer.Option(
@@ -27,7 +27,8 @@ def run(
     days: Annotated[int | None, typer.Option(metavar="D", min=1, help="How many days.")] = None,
     seed: Annotated[int, typer.Option(metavar="S", min=0, help="The same seed gives the same outputs.")] = 1,
     settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A scenario parameter. Can be repeated.")
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A scenario parameter. Can be repeated."),
     ] = None,
     cache: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Where to cache answers, instead of the shared file.")
@@ -52,7 +53,9 @@ def run(
             scenario, llm=llm, days=days, seed=seed, cache=cache, out=out, overwrite=overwrite, **parameters
         )
     except KeyboardInterrupt:
-        typer.echo("Stopped. The answers so far are cached, so the same command will catch up quickly.", err=True)
+        typer.echo(
+            "Stopped. The answers so far are cached, so the same command will catch up quickly.", err=True
+        )
         raise typer.Exit(130) from None
     stats = done.record["stats"]
     if stats["decisions"]:

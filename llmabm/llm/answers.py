@@ -46,7 +46,9 @@ class Distribution(Mapping[str, float]):
         shifted = [score + (offsets or {}).get(option, 0.0) for option, score in self.log_scores.items()]
         best = max(shifted)
         if not math.isfinite(best) or any(map(math.isnan, shifted)):
-            raise InputError(f"The offsets {offsets!r} leave no valid probabilities for {list(log_scores)!r}.")
+            raise InputError(
+                f"The offsets {offsets!r} leave no valid probabilities for {list(log_scores)!r}."
+            )
         weights = [math.exp((x - best) / temperature) if temperature else float(x == best) for x in shifted]
         total = math.fsum(weights)
         self._probabilities = {option: w / total for option, w in zip(self.log_scores, weights, strict=True)}

@@ -70,7 +70,9 @@ class ChatFormat:
         return self._weights.piece(token).decode(errors="replace")
 
     def _tokenize(self, text: str) -> Tokens:
-        return tuple(token for piece in self._between_markers(text) for token in self._weights.tokenize(piece))
+        return tuple(
+            token for piece in self._between_markers(text) for token in self._weights.tokenize(piece)
+        )
 
     def _between_markers(self, text: str) -> Iterator[str]:
         # llama.cpp reads user-defined tokens such as <think> even in plain text, unless they are split.

@@ -47,7 +47,9 @@ class Weights:
             reason = _reason()
             if "unknown model architecture" in reason:
                 raise LLMError(f"{path} has an unsupported architecture ({reason}). Choose another model.")
-            raise LLMError(f"The model {path} is corrupt or incomplete ({reason}). Delete it and fetch it again.")
+            raise LLMError(
+                f"The model {path} is corrupt or incomplete ({reason}). Delete it and fetch it again."
+            )
         self.model = model
         weakref.finalize(self, cpp.llama_model_free, model)
         unusable = (cpp.llama_model_is_recurrent, cpp.llama_model_is_hybrid, cpp.llama_model_has_encoder)
@@ -101,7 +103,7 @@ class Context:
     """One KV cache that all sequences share: the `Engine` of the prefix tree."""
 
     sequences = 256  # llama.cpp's maximum
-    batch_size = int(os.environ.get("X_BATCH", 256))
+    batch_size = 512
 
     def __init__(self, weights: Weights, cells: int, threads: int) -> None:
         params = cpp.llama_context_default_params()
@@ -110,7 +112,6 @@ class Context:
         params.n_seq_max = self.sequences
         params.n_threads = params.n_threads_batch = threads
         params.kv_unified = params.swa_full = True
-        params.flash_attn_type = int(os.environ.get("X_FA", -1))
         context = cpp.llama_init_from_model(weights.model, params)
         if not context:
             raise LLMError(
@@ -185,7 +186,10 @@ class Grammar:
         candidates = np.zeros(len(tokens), _CANDIDATE)
         candidates["id"] = tokens
         array = cpp.llama_token_data_array(
-            data=candidates.ctypes.data_as(cpp.llama_token_data_p), size=len(tokens), selected=-1, sorted=False
+            data=candidates.ctypes.data_as(cpp.llama_token_data_p),
+            size=len(tokens),
+            selected=-1,
+            sorted=False,
         )
         cpp.llama_sampler_apply(self._sampler, ctypes.byref(array))  # type: ignore[arg-type,unused-ignore]
         return tokens[np.isfinite(candidates["logit"])]

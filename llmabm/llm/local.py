@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # Part of every cache key. Raise it when the same weights and words would get another answer.
 _METHOD = 1
 # Enough for the prefixes of a few dozen personas. On the default model a cell takes 192 kB.
-_STARTING_CELLS = int(os.environ.get("X_CELLS", 1536))
+_STARTING_CELLS = 1536
 _CONTINUATIONS_PER_JOB = 64
 
 
@@ -83,7 +83,9 @@ class LocalBackend:
         def pick(index: int, logits: Logits) -> int | None:
             if index not in writers:
                 schema = requests[index].schema
-                writers[index] = Writer(requests[index], weights, Grammar(weights, schema) if schema else None)
+                writers[index] = Writer(
+                    requests[index], weights, Grammar(weights, schema) if schema else None
+                )
             return writers[index].pick(logits)
 
         for batch in self._counted(context, tree.write(jobs, pick)):

@@ -159,7 +159,10 @@ class PrefixTree:
             for placed in batch.placed:
                 for tip in placed.job.tips:
                     placed.sequences.append(sequence := store.open_sequence(placed.start))
-                    for cell in (*placed.new_prefix, *(placed.branches[tip[:n]] for n in range(len(tip) + 1))):
+                    for cell in (
+                        *placed.new_prefix,
+                        *(placed.branches[tip[:n]] for n in range(len(tip) + 1)),
+                    ):
                         cell.sequences.append(sequence)
             yield
             for placed in batch.placed:

@@ -29,7 +29,9 @@ class _Wrapping(Extension):
     def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
         for token in stream:
             if token.type == "data":
-                text = re.sub(r"\s+", lambda gap: "\n" if gap[0].count("\n") > 1 else _SOFT_SPACE, token.value)
+                text = re.sub(
+                    r"\s+", lambda gap: "\n" if gap[0].count("\n") > 1 else _SOFT_SPACE, token.value
+                )
                 token = Token(token.lineno, token.type, text)
             yield token
 

@@ -55,7 +55,9 @@ def describe_run(
 ) -> dict[str, Any]:
     """Return the content of run.json."""
     defaults = {name: parameter.default for name, parameter in parameters_of(type(model)).items()}
-    parameters = {name: value for name, value in (defaults | dict(given)).items() if name not in ("llm", "rng")}
+    parameters = {
+        name: value for name, value in (defaults | dict(given)).items() if name not in ("llm", "rng")
+    }
     record = {
         "format": FORMAT,
         "scenario": scenario,
@@ -68,6 +70,7 @@ def describe_run(
         "prompts": dict(sorted(model.prompts.used.items())),
         "features": [feature.model_dump(exclude_defaults=True) for feature in model.features.in_force],
         "extensions": [],
+        "results": model.results(),
         "stats": model.ledger.stats | {"seconds": round(seconds, 3)},
     }
     if isinstance(model, TownModel):
@@ -83,7 +86,9 @@ def write_answers(ledger: Ledger, path: Path) -> None:
     rows = []
     for question, answer in ledger.answers.items():
         prompt = question.prompt
-        row: dict[str, Any] = {name: getattr(prompt, name) for name in ("template", "system", "user", "reply")}
+        row: dict[str, Any] = {
+            name: getattr(prompt, name) for name in ("template", "system", "user", "reply")
+        }
         row |= {"question": question.id, "facts": _as_json(prompt.facts)}
         row["times_asked"] = ledger.times_asked[question]
         if isinstance(question, Choice) and isinstance(answer, Distribution):

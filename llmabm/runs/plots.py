@@ -48,7 +48,9 @@ def time_at_home(model: TownModel, daily: pd.DataFrame) -> Figure:
     weekday = np.array([not model.calendar.is_weekend(day) for day in daily["day"]])
     for locked, colour in ((False, BLUE), (True, ORANGE)):
         if (days := weekday & (daily["lockdown"] == locked).to_numpy()).any():
-            by_hour.stairs(hours[days].mean(axis=0), color=colour, label=PERIODS[locked], baseline=None, lw=1.5)
+            by_hour.stairs(
+                hours[days].mean(axis=0), color=colour, label=PERIODS[locked], baseline=None, lw=1.5
+            )
             by_hour.legend(frameon=False, loc="lower left")
     by_hour.set_title("People at home through a weekday", fontsize="medium")
     by_hour.set(xlabel="hour", xticks=range(0, 25, 6), ylim=(0, 1.02))
@@ -66,7 +68,9 @@ def visits_map(model: TownModel, daily: pd.DataFrame) -> Figure:
     keys = {}
     for ax, locked in zip(figure.subplots(1, len(days), squeeze=False)[0], days.index, strict=True):
         draw_town(ax, model.town, muted=True)
-        visits = pd.Series({place: rate for (place, when), rate in rates.items() if when == locked}, dtype=float)
+        visits = pd.Series(
+            {place: rate for (place, when), rate in rates.items() if when == locked}, dtype=float
+        )
         places = model.town.places.loc[visits.index].assign(visits=visits)
         for kind, some in places.groupby("kind"):
             style = {"color": COLOURS[kind], "alpha": 0.75, "linewidths": 0}

@@ -23,7 +23,9 @@ _SITUATIONS = 16
 def write_report(model: Model, record: dict[str, Any], daily: pd.DataFrame, path: Path) -> None:
     """Write the report of a finished run."""
     standard = _town_sections(model, daily) if isinstance(model, TownModel) else _other_sections(daily)
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
     environment.filters |= {"png": _png, "cell": _cell}
     template = environment.from_string(Path(__file__).with_name("report.html.jinja").read_text("utf-8"))
     page = template.render(
@@ -53,7 +55,9 @@ def _town_sections(model: TownModel, daily: pd.DataFrame) -> Iterator[Section]:
     yield Section("Time at home", text, plots.time_at_home(model, daily), table)
     if visits:
         yield Section("Trips by purpose", figure=plots.daily_panels(daily, visits))
-    caption = "A circle's area is its visits per day. Places out of town lie where a main road leaves the map."
+    caption = (
+        "A circle's area is its visits per day. Places out of town lie where a main road leaves the map."
+    )
     yield Section("Where people went", caption, plots.visits_map(model, daily))
     if shocks := model.timeline.shocks:
         rows = [
@@ -84,7 +88,9 @@ def _situations(model: Model) -> list[dict[str, Any]]:
 
 def _mean_coverage(model: Model) -> float | None:
     ledger = model.ledger
-    pairs = [(a.coverage, ledger.times_asked[q]) for q, a in ledger.answers.items() if isinstance(a, Distribution)]
+    pairs = [
+        (a.coverage, ledger.times_asked[q]) for q, a in ledger.answers.items() if isinstance(a, Distribution)
+    ]
     return sum(coverage * times for coverage, times in pairs) / sum(t for _, t in pairs) if pairs else None
 
 

@@ -90,7 +90,9 @@ def run(
         scratch.mkdir()
         started = time.perf_counter()
         rows = []
-        with pq.ParquetWriter(scratch / "events.parquet", SCHEMA.with_metadata({"format": str(FORMAT)})) as file:
+        with pq.ParquetWriter(
+            scratch / "events.parquet", SCHEMA.with_metadata({"format": str(FORMAT)})
+        ) as file:
             for day in _step_days(model, days, name, progress):
                 rows.append({"day": day} | model.summarise_day())
                 file.write_table(model.events.drain())

@@ -46,7 +46,9 @@ class Destinations:
         known = {*self._places["kind"], *self._places["label"]}
         for word in wanted:
             if word not in known:
-                raise InputError(f"{word!r} is no kind or label of place in this town. {suggest(word, known)}")
+                raise InputError(
+                    f"{word!r} is no kind or label of place in this town. {suggest(word, known)}"
+                )
 
     def _matching(self, wanted: tuple[str, ...]) -> np.ndarray:
         return np.flatnonzero(self._places["kind"].isin(wanted) | self._places["label"].isin(wanted))
@@ -55,7 +57,9 @@ class Destinations:
         nodes, column = np.unique(self._nodes[self.matching(wanted)], return_inverse=True)
         return np.column_stack([self._router.metres_to(node) for node in nodes]), column
 
-    def _within_reach(self, wanted: tuple[str, ...], node: int, closed: frozenset[int]) -> dict[str, Candidates]:
+    def _within_reach(
+        self, wanted: tuple[str, ...], node: int, closed: frozenset[int]
+    ) -> dict[str, Candidates]:
         """Return the candidates in each of RANGES that has any, as seen from a street node."""
         rows = self.matching(wanted)
         table, column = self._distances(wanted)

@@ -42,7 +42,7 @@ def compile_expression(text: str, names: Mapping[str, Reader]) -> Reader:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(" ".join(text.split()), mode="eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise InputError(f"{text!r} is not an expression. Write something like \"food < 1\".") from None
+        raise InputError(f'{text!r} is not an expression. Write something like "food < 1".') from None
     try:
         return _build(tree.body, names, 0)
     except InputError as error:

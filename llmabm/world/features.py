@@ -65,6 +65,7 @@ class Action(_Part):
         hours: How long the agent stays.
         chance: The probability that it works.
         effects: New values of variables, all worked out from the values before.
+        otherwise: The same, for when it fails.
         counts_as: Its trips add to the daily column `visits_` plus this name.
     """
 
@@ -77,6 +78,7 @@ class Action(_Part):
     hours: float = Field(1.0, ge=0, le=24)
     chance: Expression = "1"
     effects: Effects = {}
+    otherwise: Effects = {}
     counts_as: Name | None = None
 
 
@@ -89,8 +91,9 @@ class Rule(_Part):
 
 
 class Tell(_Part):
-    """A sentence that is put in an agent's prompts while `when` holds."""
+    """A sentence that is put in an agent's prompt for one occasion, while `when` holds."""
 
+    occasion: Name = "activity"
     when: Expression = "true"
     text: Words
 

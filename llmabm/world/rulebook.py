@@ -21,6 +21,7 @@ class _Compiled(NamedTuple):
     when: Reader
     chance: Reader
     effects: Callable[[Actor], None]
+    otherwise: Callable[[Actor], None]
 
 
 class Rulebook:
@@ -37,7 +38,7 @@ class Rulebook:
         self._variables: dict[str, Variable] = {}
         self._actions: dict[str, _Compiled] = {}
         self._rules: list[tuple[str, Reader, Callable[[Actor], None]]] = []
-        self._tells: list[tuple[Reader, str]] = []
+        self._tells: list[tuple[str, Reader, str]] = []
 
     @property
     def actions(self) -> dict[str, Action]:
@@ -60,7 +61,9 @@ class Rulebook:
 
             def effects(texts: Mapping[str, str]) -> Callable[[Actor], None]:
                 for name in texts.keys() - variables.keys():
-                    raise InputError(f"an effect sets {name!r}, which is no variable. {suggest(name, variables)}")
+                    raise InputError(
+                        f"an effect sets {name!r}, which is no variable. {suggest(name, variables)}"
+                    )
                 return self._writer([(name, variables[name], number(text)) for name, text in texts.items()])
 
             def number(text: str) -> Reader:
@@ -69,9 +72,9 @@ class Rulebook:
             for action in feature.action:
                 _check_distinct(action, [compiled.action for compiled in actions.values()])
                 parts = reader(action.when), number(action.chance), effects(action.effects)
-                actions[action.name] = _Compiled(action, *parts)
+                actions[action.name] = _Compiled(action, *parts, effects(action.otherwise))
             rules = [(rule.every, reader(rule.when), effects(rule.effects)) for rule in feature.rule]
-            tells = [(reader(tell.when), tell.text) for tell in feature.tell]
+            tells = [(tell.occasion, reader(tell.when), tell.text) for tell in feature.tell]
         except InputError as error:
             raise InputError(f"The feature {feature.name!r}: {error}") from None
         self._names, self._variables, self._actions = names, variables, actions
@@ -92,14 +95,15 @@ class Rulebook:
         """Return the actions whose conditions hold for an agent."""
         return [c.action for c in self._actions.values() if c.action.occasion == occasion and c.when(agent)]
 
-    def told(self, agent: Actor) -> str:
+    def told(self, agent: Actor, occasion: str = "activity") -> str:
         """Return the sentences that apply to an agent."""
-        return " ".join([text for when, text in self._tells if when(agent)])
+        return " ".join([text for of, when, text in self._tells if of == occasion and when(agent)])
 
     def apply(self, action: Action, agent: Actor) -> bool:
-        """Draw an action's chance, and apply its effects if it works."""
+        """Draw an action's chance, apply the effects of success or of failure, and say which it was."""
         compiled = self._actions[action.name]
         if (chance := compiled.chance(agent)) < 1 and agent.draw(f"chance {action.name}") >= chance:
+            compiled.otherwise(agent)
             return False
         compiled.effects(agent)
         return True

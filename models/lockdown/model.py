@@ -37,6 +37,8 @@ class Lockdown(llmabm.TownModel):
 
     has_rules = True
     own_places = ("base", "friend")
+    #: What `offsets` may name, besides the actions.
+    other_options: ClassVar[tuple[str, ...]] = ("near", "across_town", "out_of_town")
     facts: ClassVar[Mapping[str, str]] = {**llmabm.TownModel.facts, "employed": "employed"}
 
     def __init__(
@@ -62,14 +64,22 @@ class Lockdown(llmabm.TownModel):
         self.timeline = self._timeline_of(lockdown_day, policy, region)
 
         population = llmabm.populate(
-            self.town, n=agents, seed=self.seed, shares=shares, counts=counts, boundaries=boundaries, people=people
+            self.town,
+            n=agents,
+            seed=self.seed,
+            shares=shares,
+            counts=counts,
+            boundaries=boundaries,
+            people=people,
         )
         self.residents = [self.make_resident(person) for person in population]
         self._make_friends()
         self.add_feature(features or Path(__file__).with_name("daily_life.toml"))
-        options = {*self.features.actions, *self.words.ranges.model_dump()}
+        options = {*self.features.actions, *self.other_options}
         for name in self.offsets.keys() - options:
-            raise llmabm.InputError(f"The offset {name!r} names no option. They are: {', '.join(sorted(options))}.")
+            raise llmabm.InputError(
+                f"The offset {name!r} names no option. They are: {', '.join(sorted(options))}."
+            )
         self._due: defaultdict[int, list[tuple[Resident, int]]] = defaultdict(list)
 
     def make_resident(self, person: llmabm.Person) -> Resident:
@@ -90,7 +100,9 @@ class Lockdown(llmabm.TownModel):
 
     def limits(self) -> list[str]:
         """Say what this scenario assumes."""
-        limits = ["Durations, needs and the default population shares are assumptions, not fitted to this town."]
+        limits = [
+            "Durations, needs and the default population shares are assumptions, not fitted to this town."
+        ]
         if any(shock.news == " ".join(self.words.news.split()) for shock in self.timeline.shocks):
             limits.insert(0, "The lockdown is hypothetical. It is not a policy that this town really had.")
         if self.llm:
@@ -130,5 +142,7 @@ class Lockdown(llmabm.TownModel):
         if not isinstance(lockdown_day, int | np.integer) or lockdown_day < 0:
             raise llmabm.InputError(f"lockdown_day must be a day from 0, or none, not {lockdown_day!r}.")
         return timeline.with_shock(
-            llmabm.Shock("lockdown", self.words.news, int(lockdown_day), closes=CLOSED_IN_LOCKDOWN, lockdown=True)
+            llmabm.Shock(
+                "lockdown", self.words.news, int(lockdown_day), closes=CLOSED_IN_LOCKDOWN, lockdown=True
+            )
         )

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import huggingface_hub as hub
+from huggingface_hub import constants
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
@@ -26,7 +27,7 @@ class Repository:
         self._shared = _in_shared_cache(name)
         try:
             with self._explained():
-                info = hub.model_info(name, timeout=30)
+                info = hub.HfApi().model_info(name, timeout=30)
             self.revision = str(info.sha)
             listed = [file.rfilename for file in info.siblings or []]
         except LLMError:
@@ -36,7 +37,9 @@ class Repository:
             listed = [p.relative_to(self._shared).as_posix() for p in self._shared.rglob("*") if p.is_file()]
         if not re.fullmatch(r"\w+", self.revision):
             raise LLMError(f"Hugging Face gave no usable revision for {name}.")
-        self.files = [file for file in listed if not Path(file).is_absolute() and ".." not in Path(file).parts]
+        self.files = [
+            file for file in listed if not Path(file).is_absolute() and ".." not in Path(file).parts
+        ]
 
     def fetch(self, names: Sequence[str]) -> Path:
         """Return a folder that holds the named files."""
@@ -52,7 +55,7 @@ class Repository:
 
     def _download(self, name: str, target: Path) -> None:
         # hf_hub_download starts again from nothing in a new process, and these files are gigabytes.
-        url = hub.hf_hub_url(self._name, name, revision=self.revision)
+        url = hub.hf_hub_url(self._name, name, revision=self.revision, endpoint=constants.ENDPOINT)
         metadata = hub.get_hf_file_metadata(url, timeout=30)
         size = metadata.size or 0
         partial = target.with_name(f"{target.name}.part")
@@ -78,7 +81,9 @@ class Repository:
     def _continue(self, url: str, partial: Path, size: int) -> None:
         start = partial.stat().st_size
         headers = build_hf_headers() | ({"Range": f"bytes={start}-"} if start else {})
-        with hub.get_session().stream("GET", url, headers=headers, follow_redirects=True, timeout=120) as reply:
+        with hub.get_session().stream(
+            "GET", url, headers=headers, follow_redirects=True, timeout=120
+        ) as reply:
             hf_raise_for_status(reply)
             if reply.status_code != 206:
                 start = 0
@@ -87,7 +92,7 @@ class Repository:
                 partial.open("ab" if start else "wb") as file,
                 progress_bar(title, max(size - start, 1), show=size > 1e7) as update,
             ):
-                for chunk in reply.iter_bytes(1 << 20):
+                for chunk in reply.iter_bytes():
                     file.write(chunk)
                     update(file.tell() - start)
 
@@ -114,7 +119,7 @@ class Repository:
 
 def _in_shared_cache(name: str) -> Path | None:
     """Find the copy that transformers or `hf download` may have left, which is only read."""
-    folder = Path(hub.constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
+    folder = Path(constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
     try:
         snapshot = folder / "snapshots" / (folder / "refs" / "main").read_text().strip()
     except OSError:

@@ -46,11 +46,17 @@ def list_tensors(path: Path) -> dict[str, Tensor]:
             if name == "__metadata__":
                 continue
             if entry["dtype"] not in _STORED_AS:
-                raise LLMError(f"{path} holds {entry['dtype']} weights. Use the unquantised model, or a GGUF.")
-            tensor = Tensor(path, 8 + length + entry["data_offsets"][0], entry["dtype"], tuple(entry["shape"]))
+                raise LLMError(
+                    f"{path} holds {entry['dtype']} weights. Use the unquantised model, or a GGUF."
+                )
+            tensor = Tensor(
+                path, 8 + length + entry["data_offsets"][0], entry["dtype"], tuple(entry["shape"])
+            )
             if tensor.offset + math.prod(tensor.shape) * _STORED_AS[tensor.kind].itemsize > size:
                 raise ValueError("it is cut short")
             tensors[name] = tensor
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise LLMError(f"The model file {path} is corrupt ({error}). Delete it and fetch it again.") from error
+        raise LLMError(
+            f"The model file {path} is corrupt ({error}). Delete it and fetch it again."
+        ) from error
     return tensors

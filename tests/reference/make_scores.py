@@ -1,0 +1,59 @@
+"""Write scores.json: option scores from transformers in float32, for the converted models to match.
+
+pip install torch transformers && python tests/reference/make_scores.py
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import torch
+import transformers
+from tiny_models import write_tiny_model
+
+SYSTEM = "You are simulating an ordinary resident of a town. Answer as that person really would."
+PLANS = ["go to work", "stay at home", "go to the pub", "go shopping", "visit a friend"]
+CASES = [
+    (SYSTEM, "You are an office worker. It is Tuesday, 9 am. What do you do now?", "I will", PLANS),
+    (SYSTEM, "There is a lockdown. You are retired. It is Friday, 8 pm. What do you do?", "I will", PLANS),
+    (SYSTEM, "You have run out of food. Where will you be at 2 pm?", "I will be", ["at home", "shopping"]),
+    ("", "Is the sea salty?", "", ["Yes", "No", "The sea is"]),
+    (SYSTEM, "How happy are you, from 1 to 9?", "I would say", list("123456789")),
+    (
+        SYSTEM,
+        "Asut Töölössä. 今日は雨です ☔. Where now?",
+        "I go to",
+        ["the café", "the sauna", "Töölö", "東京"],
+    ),
+    ("", "Line one.\n\nLine  two, with 12345 and   spaces. Next?", "Line", ["three", "3", "four"]),
+]
+TINY = ("", "you are at home, in Töölö. what do you do now, at 1030?", "I will", ["go to work", "stay", "é"])
+
+
+def score(name, cases):
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(name)
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    for system, user, reply, options in cases:
+        messages = [{"role": "system", "content": system}] * bool(system) + [
+            {"role": "user", "content": user}
+        ]
+        text = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True) + reply
+        start = len(tokenizer.encode(text, add_special_tokens=False))
+        scores = {}
+        for option in options:
+            tokens = tokenizer.encode(text + " " * bool(reply) + option, add_special_tokens=False)
+            with torch.no_grad():
+                logprobs = model(torch.tensor([tokens])).logits[0].log_softmax(-1)
+            scores[option] = round(
+                sum(logprobs[n - 1, tokens[n]].item() for n in range(start, len(tokens))), 5
+            )
+        yield {"system": system, "user": user, "reply": reply, "log_scores": scores}
+
+
+if __name__ == "__main__":
+    found = {"made_with": {"transformers": transformers.__version__, "torch": torch.__version__}}
+    found["135M"] = list(score("HuggingFaceTB/SmolLM2-135M-Instruct", CASES))
+    for kind in ("llama3", "mistral"):
+        with tempfile.TemporaryDirectory() as folder:
+            found[kind] = list(score(write_tiny_model(Path(folder), kind), [TINY]))
+    Path(__file__).with_name("scores.json").write_text(json.dumps(found, indent=1) + "\n")

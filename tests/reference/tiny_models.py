@@ -1,0 +1,111 @@
+"""Tiny random models in the other Llama-family formats, which are too large to download in tests."""
+
+import json
+import string
+
+import numpy as np
+
+WORDS = ["you", "are", "at", "home", "what", "do", "now", "I", "will", "go", "to", "work", "stay", "the", "park"]
+LLAMA3_SPLIT = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+SPECIAL = ["<unk>", "<s>", "</s>"]
+TEMPLATES = {
+    "llama3": "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content | trim }}</s>{% endfor %}reply\n",
+    "mistral": (
+        "{{ bos_token }}{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('no system') }}"
+        "{% endif %}[INST] {{ m.content }} [/INST]{% endfor %}\n\n"
+    ),
+}
+
+
+def tokenizer(kind):
+    space = "Ġ" if kind == "llama3" else "▁"
+    merges = [((space + word)[:n], word[n - 1]) for word in WORDS for n in range(1, len(word) + 1)]
+    merges = list(dict.fromkeys(merges))
+    if kind == "llama3":
+        alphabet = [chr(c) for c in [*range(33, 127), *range(161, 173), *range(174, 324)]]
+        level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": False}
+        split = {"type": "Split", "pattern": {"Regex": LLAMA3_SPLIT}, "behavior": "Isolated", "invert": False}
+        stages = {"pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, level]}}
+    else:
+        alphabet = [*(f"<0x{n:02X}>" for n in range(256)), space, *string.ascii_letters]
+        steps = [
+            {"type": "Prepend", "prepend": space},
+            {"type": "Replace", "pattern": {"String": " "}, "content": space},
+        ]
+        stages = {"normalizer": {"type": "Sequence", "normalizers": steps}}
+    tokens = [*SPECIAL, *alphabet, *("".join(merge) for merge in merges)]
+    flags = {"special": True, "single_word": False, "lstrip": False, "rstrip": False, "normalized": False}
+    single = [{"SpecialToken": {"id": "<s>", "type_id": 0}}, {"Sequence": {"id": "A", "type_id": 0}}]
+    bos = {"<s>": {"id": "<s>", "ids": [1], "tokens": ["<s>"]}}
+    model = {"type": "BPE", "vocab": {t: n for n, t in enumerate(tokens)}, "merges": merges}
+    return stages | {
+        "version": "1.0",
+        "added_tokens": [{"id": n, "content": text} | flags for n, text in enumerate(SPECIAL)],
+        "post_processor": {
+            "type": "TemplateProcessing",
+            "single": single,
+            "pair": single,
+            "special_tokens": bos,
+        },
+        "model": model | {"byte_fallback": kind != "llama3", "unk_token": "<unk>"},
+    }
+
+
+def write_safetensors(path, tensors):
+    header, offset = {}, 0
+    for name, values in tensors.items():
+        header[name] = {
+            "dtype": "F32",
+            "shape": values.shape,
+            "data_offsets": [offset, offset + values.nbytes],
+        }
+        offset += values.nbytes
+    encoded = json.dumps(header).encode()
+    encoded += b" " * (-len(encoded) % 8)
+    path.write_bytes(
+        len(encoded).to_bytes(8, "little") + encoded + b"".join(v.tobytes() for v in tensors.values())
+    )
+
+
+def write_tiny_model(folder, kind="llama3", template=True, **overrides):
+    folder.mkdir(parents=True, exist_ok=True)
+    vocabulary = tokenizer(kind)
+    size = len(vocabulary["model"]["vocab"])
+    config = {
+        "model_type": "llama" if kind == "llama3" else "mistral",
+        **{"hidden_size": 128, "intermediate_size": 128, "num_hidden_layers": 2, "vocab_size": size},
+        **{"num_attention_heads": 2, "num_key_value_heads": 1, "max_position_embeddings": 512},
+        **{"rms_norm_eps": 1e-5, "rope_theta": 10000.0, "tie_word_embeddings": False},
+    }
+    if kind == "llama3":
+        factors = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+        config["rope_scaling"] = {"rope_type": "llama3", "original_max_position_embeddings": 32} | factors
+    shapes = {"model.embed_tokens": (size, 128), "lm_head": (size, 128), "model.norm": (128,)}
+    for layer in range(2):
+        parts = dict.fromkeys(("input_layernorm", "post_attention_layernorm"), (128,))
+        parts |= {f"self_attn.{x}_proj": (64 if x in "kv" else 128, 128) for x in "qkvo"}
+        parts |= {f"mlp.{x}_proj": (128, 128) for x in ("gate", "up", "down")}
+        shapes |= {f"model.layers.{layer}.{name}": shape for name, shape in parts.items()}
+    random = np.random.RandomState(1)  # the legacy generator, whose stream never changes
+    tensors = [
+        (f"{name}.weight", (random.normal(0, 0.12, shape) + (len(shape) == 1)).astype("<f4"))
+        for name, shape in shapes.items()
+    ]
+    files = {"model-00001-of-00002.safetensors": tensors[:8], "model-00002-of-00002.safetensors": tensors[8:]}
+    for name, some in files.items():
+        write_safetensors(folder / name, dict(some))
+    settings = {"bos_token": "<s>", "eos_token": "</s>"} | (
+        {"chat_template": TEMPLATES[kind]} if template else {}
+    )
+    index = {"metadata": {}, "weight_map": {key: name for name, some in files.items() for key, _ in some}}
+    for name, content in {
+        "config.json": config | overrides,
+        "tokenizer.json": vocabulary,
+        "tokenizer_config.json": settings,
+        "model.safetensors.index.json": index,
+    }.items():
+        (folder / name).write_text(json.dumps(content))
+    return folder

@@ -1,0 +1,104 @@
+import errno
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from scripted import scripted
+
+import llmabm
+from llmabm.runs import runner
+from llmabm.runs.pace import Pace
+
+OUTPUTS = ("daily.csv", "events.parquet", "answers.parquet")
+
+
+def quick(out, **settings):
+    return llmabm.run("lockdown", **{"llm": "rules", "agents": 10, "days": 1, "out": out} | settings)
+
+
+@pytest.fixture(scope="module")
+def real_runs(small_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    settings = {"llm": small_model, "agents": 12, "days": 2, "lockdown_day": 1, "cache": folder / "cache"}
+    return [
+        quick(folder / name, seed=seed, **settings) for name, seed in [("cold", 1), ("warm", 1), ("other", 2)]
+    ]
+
+
+def test_a_warm_run_decodes_nothing_and_gives_the_same_bytes(real_runs):
+    cold, warm, other = real_runs
+    assert cold.record["stats"]["tokens_decoded"] > 0 == warm.record["stats"]["tokens_decoded"]
+    assert warm.record["stats"]["cache_hits"] == cold.record["stats"]["decisions"]
+    for name in OUTPUTS:
+        assert (cold.folder / name).read_bytes() == (warm.folder / name).read_bytes()
+        assert (cold.folder / name).read_bytes() != (other.folder / name).read_bytes()
+
+
+def test_the_folder_holds_what_the_contract_lists(real_runs):
+    folder = real_runs[0].folder
+    record = json.loads((folder / "run.json").read_text())
+    assert (record["format"], record["scenario"], record["seed"]) == (1, "lockdown", 1)
+    assert record["parameters"]["lockdown_day"] == 1 and len(record["model"]["sha256"]) == 64
+    assert {"distinct_questions", "emulated", "seconds"} < record["stats"].keys()
+    daily = pd.read_csv(folder / "daily.csv")
+    assert daily[["day", "date", "lockdown"]].to_numpy().tolist() == [
+        [0, "2020-03-16", 0],
+        [1, "2020-03-17", 1],
+    ]
+    events, answers = pd.read_parquet(folder / "events.parquet"), pd.read_parquet(folder / "answers.parquet")
+    for kind in ("work", "grocery", "leisure", "park"):
+        assert daily[f"visits_{kind}"].sum() == (events["action"] == kind).sum()
+    joined = events.merge(answers, on="question")
+    assert len(joined) == len(events) and all(row.action in row.options for row in joined.itertuples())
+    assert answers["times_asked"].sum() == record["stats"]["decisions"]
+    report = (folder / "report.html").read_text()
+    assert report.count('src="data:image/png') == report.count("src=") == 3
+    assert all(words in report for words in ("hypothetical", "most frequent situations", "OpenStreetMap"))
+
+
+def test_text_from_users_stays_text_in_the_report(tmp_path):
+    policy = tmp_path / "policy.toml"
+    policy.write_text(
+        'format = 1\n[[shock]]\nname = "<i>$x^$"\nnews = "<script>{{ 7 * 7 }}</script>"\nstart = 0\n'
+    )
+    report = (quick(tmp_path / "run", llm=scripted(), policy=policy).folder / "report.html").read_text()
+    assert "&lt;script&gt;{{ 7 * 7 }}" in report and "<script" not in report and "<i>" not in report
+
+
+def test_a_folder_is_replaced_only_when_asked_and_only_if_it_is_a_run(tmp_path):
+    out = quick(tmp_path / "run").folder
+    with pytest.raises(llmabm.InputError, match="--overwrite"):
+        quick(out, seed=2)
+    assert quick(out, seed=2, overwrite=True).record == json.loads((out / "run.json").read_text())
+    with pytest.raises(llmabm.InputError, match="not a run folder"):
+        quick(tmp_path, overwrite=True)
+    assert list(tmp_path.iterdir()) == [out]
+
+
+def test_default_folders_never_collide(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = runner._new_folder("x")
+    first.mkdir(parents=True)
+    assert runner._new_folder("x") != first and first.parent == Path("runs")
+
+
+def test_a_full_disk_leaves_the_earlier_run_whole(tmp_path, monkeypatch):
+    out = quick(tmp_path / "run").folder
+    before = {path: path.read_bytes() for path in out.iterdir()}
+
+    def full(*args):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(runner, "write_report", full)
+    with pytest.raises(llmabm.StorageError, match="disk is full"):
+        quick(out, seed=2, overwrite=True)
+    assert {path: path.read_bytes() for path in out.iterdir()} == before and list(tmp_path.iterdir()) == [out]
+
+
+def test_the_estimate_knows_that_a_repeated_day_is_cheap():
+    pace = Pace("aaaaabbccc")
+    assert pace.seconds_left(0) is None
+    pace.spent(0, 60)
+    pace.spent(1, 1)
+    assert pace.seconds_left(2) == pytest.approx(2 * 60 + 6 * 1)
