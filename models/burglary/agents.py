@@ -1,0 +1,153 @@
+"""How burglars behave."""
+
+import math
+import random
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import llmabm
+
+from ..lockdown import Resident, RoutineResident
+from .sights import AWAKE, Sight
+from .streets import Streets
+
+if TYPE_CHECKING:
+    from .model import Burglary
+
+AREAS_CONSIDERED = 5
+NEAR_METRES = 800
+MEMORY_DAYS = 14
+
+
+class Burglar(Resident):
+    """A resident who may also go out, choose an area, walk it, and try a target.
+
+    Attributes:
+        awareness: How often each grid square has been travelled through.
+        memory: For each square, the day of the last attempt there and whether it succeeded.
+    """
+
+    model: "Burglary"
+    is_burglar = True
+
+    def __init__(self, model: "Burglary", person: llmabm.Person) -> None:
+        super().__init__(model, person)
+        self.awareness: Counter[int] = Counter()
+        self.memory: dict[int, tuple[int, bool]] = {}
+
+    async def offend(self) -> None:
+        """Decide whether to go out, and search until a target seems worth trying or time is up."""
+        model = self.model
+        offered = [action for action in model.features.offered(self, "crime") if model.streets(action).areas]
+        if not offered or (action := await self.go_out(offered)) is None:
+            return
+        decision, streets = self.last_decision, model.streets(action)
+        stream = random.Random(self.draw("search"))
+        area = await self.choose_area(streets, stream)
+        place = None
+        for place in streets.walk(area, stream):
+            if place == self.home or place in self.friends:
+                continue
+            sight = model.sights.look(place, stream)
+            if model.tempted(await self.appraise(place, sight), stream.random()):
+                succeeded = self.go(action, place, self.last_decision)
+                self.memory[model.square_of[place]] = (model.day, succeeded)
+                model.note_attempt(self, place, sight, succeeded)
+                return
+        assert place is not None
+        metres = self.travel(action, place)
+        model.record(
+            self, action.name, model.ids[place], outcome="no_target", decision=decision, metres=metres
+        )
+
+    async def go_out(self, offered: list[llmabm.Action]) -> llmabm.Action | None:
+        """Ask whether to look for a target now. If there are several kinds, one comes to mind."""
+        model, words = self.model, self.model.crime_words
+        situation, time = model.features.told(self, "crime"), words.times[model.hour // 6]
+        action = offered[int(self.draw("aim") * len(offered))]
+        facts = {"news": model.news, "situation": situation, "time": time, "aim": action.says[0]}
+        options = {"go_out": words.go_out, "stay_in": words.stay_in}
+        return (
+            action
+            if await self.choose(self.prompt("burglary/go_out", **facts), options) == "go_out"
+            else None
+        )
+
+    async def choose_area(self, streets: Streets, stream: random.Random) -> int:
+        """A few areas come to mind, the familiar ones more readily. Draw one by how easy each seems."""
+        known = self.known_areas(streets)
+        considered = stream.choices(list(known), list(known.values()), k=AREAS_CONSIDERED)
+        weights = []
+        for square in considered:
+            area = streets.areas[square]
+            near = math.dist(area.centre, self.geometry.coords[0]) <= NEAR_METRES
+            question = self.prompt("burglary/area", flats=area.flats, near=near, memory=self.recall(square))
+            weights.append((await self.weigh(question, self.model.verdicts))["easy"] + 1e-12)
+        return stream.choices(considered, weights)[0]
+
+    async def appraise(self, place: int, sight: Sight) -> float:
+        """Ask how likely a target is to be easy."""
+        question = self.prompt("burglary/target", target=self.model.called(place), **sight._asdict())
+        await self.choose(question, self.model.verdicts)  # not `weigh`, so that the event names this question
+        assert self.last_decision is not None
+        return self.last_decision.probabilities["easy"]
+
+    def known_areas(self, streets: Streets) -> dict[int, float]:
+        """Return the familiarity of each known area with targets, or else the nearest such area."""
+        if known := {square: math.sqrt(n) for square, n in self.awareness.items() if square in streets.areas}:
+            return known
+        here = self.geometry.coords[0]
+        return {min(streets.areas, key=lambda square: math.dist(streets.areas[square].centre, here)): 1.0}
+
+    def recall(self, square: int) -> str:
+        """Return "success", "scare" or "nothing", for the last attempt in an area if it was recent."""
+        day, succeeded = self.memory.get(square, (-math.inf, False))
+        return "nothing" if self.model.day - day > MEMORY_DAYS else "success" if succeeded else "scare"
+
+    def travel(self, action: llmabm.Action, place: int) -> float:
+        """Learn the streets along the way, on any trip."""
+        self.learn_route(place)
+        return super().travel(action, place)
+
+    def learn_route(self, place: int) -> None:
+        """Add the squares between here and a place to the awareness space."""
+        model = self.model
+        squares = model.square_of_edge[model.space.route(self.place, place)].tolist()
+        self.awareness.update(sorted({*squares, model.square_of[self.place], model.square_of[place]}))
+
+
+class RuleBurglar(Burglar, RoutineResident):
+    """The conventional burglar, after Malleson, Heppenstall and See (2010), with this model's needs."""
+
+    async def go_out(self, offered: list[llmabm.Action]) -> llmabm.Action | None:
+        """The strongest of the needs for money, sleep and company directs action."""
+        sleep = 0.3 if self.model.hour in AWAKE else 0.9
+        return offered[0] if self.state["need"] > max(sleep, self.state.get("loneliness", 0)) else None
+
+    async def choose_area(self, streets: Streets, stream: random.Random) -> int:
+        """Draw a known area by nearness, attractiveness, likeness to home and past success, each from 0 to 1."""
+        known = list(self.known_areas(streets))
+        areas = [streets.areas[square] for square in known]
+        sizes = np.array([area.m2_per_dwelling for area in areas])
+        home = streets.areas.get(self.model.square_of[self.home], areas[0])
+        terms = np.array(
+            [
+                [-math.dist(area.centre, self.geometry.coords[0]) for area in areas],
+                sizes,
+                -abs(sizes - home.m2_per_dwelling),
+                [self.recall(square) == "success" for square in known],
+            ]
+        )
+        spread = np.ptp(terms, axis=1, keepdims=True)
+        scaled = (terms - terms.min(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1)
+        return stream.choices(known, (scaled.sum(axis=0) + 1e-12).tolist())[0]
+
+    async def appraise(self, place: int, sight: Sight) -> float:
+        """Cube what is left of the motive after the mean of six deterrents."""
+        hard_to_reach = self.model.dwellings[place] > 2
+        visibility = {"day": 1, "lit": 0.5, "dark": 0}[sight.light]
+        security = self.model.place_state[place].get("security", 0)
+        deterrents = (sight.neighbours, sight.passers_by, sight.occupied, hard_to_reach, visibility, security)
+        return float(max(0, self.state["need"] - sum(deterrents) / 6) ** 3)

@@ -1,0 +1,198 @@
+"""The lockdown scenario, with burglars added."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import shapely
+
+import llmabm
+
+from ..lockdown import Lockdown, Resident
+from . import report
+from .agents import Burglar, RuleBurglar
+from .calibration import calibrate
+from .sights import Sight, Sights
+from .streets import Streets, squares_of
+from .words import Words
+
+HIGH_RATE = 1000
+DWELLINGS_PER_BURGLAR = 100
+_ATTEMPT_COLUMNS = [
+    "day",
+    "hour",
+    "burglar",
+    "place",
+    "kind",
+    "succeeded",
+    "metres",
+    "origin",
+    "occupied",
+    "watched",
+]
+_PILOT_RESIDENTS = 600
+
+
+class Burglary(Lockdown):
+    """Burglars in a town whose residents supply occupancy and eyes on the street.
+
+    Args:
+        agents: How many residents. None, the default, fills every dwelling. Burglars are extra.
+        burglars: How many. The default is one for every 100 dwellings.
+        rate: Home burglaries per 1,000 dwellings a year in normal times. A pilot run with no policy
+            sets `boldness` to give it. The default is deliberately very high.
+        boldness: The chance of trying a target is this times its appraisal. Giving it skips the pilot.
+        observed: A police.uk street file, or a folder of them, for the report to compare with.
+        crime_features: A file to use instead of burglary.toml.
+        **kwargs: The parameters of the lockdown scenario.
+    """
+
+    facts: ClassVar[Mapping[str, str]] = {**Lockdown.facts, "burglar": "is_burglar"}
+    other_options = (*Lockdown.other_options, "go_out", "stay_in", "easy", "difficult")
+
+    def __init__(
+        self,
+        *,
+        agents: int | None = None,
+        burglars: int | None = None,
+        rate: float = HIGH_RATE,
+        boldness: float | None = None,
+        observed: Path | None = None,
+        crime_features: Path | None = None,
+        **kwargs: Any,
+    ) -> None:
+        for name, value in (("burglars", burglars), ("rate", rate), ("boldness", boldness)):
+            if value is not None and not 0 < value < math.inf:
+                raise llmabm.InputError(f"{name} must be above 0, not {value!r}.")
+        super().__init__(agents=agents, **kwargs)
+        places = self.town.places
+        self.rate, self.boldness, self.calibrated = rate, boldness, boldness is None
+        self.observed = llmabm.read_burglaries(observed, self.town) if observed else None
+        self.crime_words = llmabm.read_settings(self.prompts.find("burglary/words.toml"), Words)
+        self.verdicts = self.crime_words.verdict.model_dump()
+        self.dwellings: list[int] = places["dwellings"].tolist()
+        self.square_of: list[int] = squares_of(places[["x", "y"]].to_numpy()).tolist()
+        self.square_of_edge = squares_of(shapely.get_coordinates(self.town.street_table.centroid))
+        self.sights = Sights(self, list(self.residents))
+        self.burglars = self._add_burglars(
+            burglars or max(1, round(sum(self.dwellings) / DWELLINGS_PER_BURGLAR))
+        )
+        self.add_feature(crime_features or Path(__file__).with_name("burglary.toml"))
+        self.temptation = 0.0
+        self._attempts: list[tuple[Any, ...]] = []
+        self._streets: dict[tuple[str, ...], Streets] = {}
+        self._pilot_settings = {**kwargs, "burglars": len(self.burglars), "crime_features": crime_features}
+
+    @property
+    def attempts(self) -> pd.DataFrame:
+        """A row for each attempt so far. `place` and `origin` are rows of `town.places`."""
+        return pd.DataFrame(self._attempts, columns=_ATTEMPT_COLUMNS).astype({"succeeded": bool})
+
+    def make_resident(self, person: llmabm.Person) -> Resident:
+        """Make a resident who does not burgle."""
+        resident = super().make_resident(person)
+        resident.is_burglar = False
+        return resident
+
+    def step_agents(self) -> None:
+        """Residents move first. Then each burglar has a chance to offend once in each quarter of the day."""
+        if self.boldness is None:
+            self.boldness = calibrate(self._pilot(), self.rate / 1000 / 365 * sum(self.dwellings))
+        super().step_agents()
+        quarter, hour = divmod(self.hour, 6)
+        hours = np.random.default_rng([self.seed, self.day, 1 + quarter]).integers(6, size=len(self.burglars))
+        due = [burglar for burglar, at in zip(self.burglars, hours, strict=True) if at == hour]
+        self.step_together([burglar for burglar in due if burglar.at_home], "offend")
+
+    def streets(self, action: llmabm.Action) -> Streets:
+        """Return the areas and streets that hold an action's targets."""
+        if action.to not in self._streets:
+            self._streets[action.to] = Streets(self.town, self.destinations.matching(action.to))
+        return self._streets[action.to]
+
+    def called(self, place: int) -> str:
+        """Return the word for a target in a prompt. It is never text from the map."""
+        return self.crime_words.home if self.dwellings[place] else str(self.town.places["kind"].iat[place])
+
+    def tempted(self, appraisal: float, draw: float) -> bool:
+        """Tell whether a burglar tries a target, and add the chance of that to `temptation`."""
+        assert self.boldness is not None
+        self.temptation += (chance := min(1.0, self.boldness * appraisal))
+        return draw < chance
+
+    def note_attempt(self, burglar: Burglar, place: int, sight: Sight, succeeded: bool) -> None:
+        """Add an attempt to the totals."""
+        kind, metres = self.town.places["kind"].iat[place], self.space.metres(burglar.home, place)
+        who = (self.day, self.hour, burglar.unique_id)
+        self._attempts.append(
+            (*who, place, kind, succeeded, metres, burglar.home, sight.occupied, sight.watched)
+        )
+        self.today["burglaries_home" if kind == "home" else "burglaries_commercial"] += succeeded
+
+    def summarise_day(self) -> dict[str, Any]:
+        """Add the day's burglaries."""
+        counts = {name: self.today[name] for name in ("burglaries_home", "burglaries_commercial")}
+        return {name: value for name, value in super().summarise_day().items() if name not in counts} | counts
+
+    def results(self) -> dict[str, Any]:
+        """Return the calibrated parameter, and the rate that came of it outside lockdown."""
+        normal = [day["burglaries_home"] for day in self.daily if not day["lockdown"]]
+        rate = sum(normal) / len(normal) * 365 * 1000 / sum(self.dwellings) if normal else None
+        return {
+            "boldness": self.boldness,
+            "rate_outside_lockdown": rate,
+            "dwellings_borrowing": self.sights.borrowed,
+        }
+
+    def report_sections(self) -> list[llmabm.Section]:
+        """Return the patterns of burglary."""
+        daily = pd.DataFrame(self.daily)
+        return report.sections(self.town, self.attempts, daily, observed=self.observed, seed=self.seed)
+
+    def limits(self) -> list[str]:
+        """Add what the burglary figures rest on."""
+        if self.calibrated:
+            rate = f"The overall rate is set, not predicted: {self.rate:,g} burglaries per 1,000 dwellings a year."
+        else:
+            rate = f"The overall rate is set, not predicted, by boldness={self.boldness:.3g}."
+        if (reached := self.results()["rate_outside_lockdown"]) is not None:
+            rate += f" Outside lockdown this run had {reached:,.0f}."
+        if self.calibrated and self.rate >= 200:
+            rate += (
+                " That is deliberately high, so that a short run shows patterns. Real rates are nearer 20."
+            )
+        limits = [rate, "Burglars are drawn at random from adults. Nothing here is fit to direct policing."]
+        if self.sights.borrowed >= 0.005:
+            limits.append(
+                f"{self.sights.borrowed:.0%} of dwellings borrow occupancy from a similar household."
+            )
+        return [*limits, *super().limits()]
+
+    def _add_burglars(self, count: int) -> list[Burglar]:
+        """Give each burglar the home, job and friends of a random adult, and a household of their own."""
+        adults = [r for r in self.residents if 16 <= r.age < 65] or self.residents
+        burglars = []
+        for pick in self.rng.integers(len(adults), size=count):
+            like = adults[pick]
+            person = replace(like.person, household=max(self.households) + 1)
+            burglar = Burglar(self, person) if self.llm else RuleBurglar(self, person)
+            burglar.friends = like.friends
+            for place in (burglar.home, *burglar.friends, *([] if person.base is None else [person.base])):
+                burglar.learn_route(place)
+            burglars.append(burglar)
+        self.residents += burglars
+        return burglars
+
+    def _pilot(self) -> "Burglary":
+        """Make a twin with no policy and fewer residents, whose questions count towards this run."""
+        settings = self._pilot_settings | {"town": self.town, "llm": self.llm or "rules", "boldness": 0.01}
+        settings |= {"agents": min(_PILOT_RESIDENTS, len(self.residents) - len(self.burglars))}
+        pilot = type(self)(
+            **settings | {"rng": self.seed, "lockdown_day": None, "policy": None, "region": None}
+        )
+        pilot.ledger, pilot.on_batch = self.ledger, self.on_batch
+        return pilot
