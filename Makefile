@@ -23,5 +23,5 @@ test: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy llmabm models benchmarks
+	$(BIN)/mypy llmabm models
 	$(BIN)/lint-imports

@@ -46,6 +46,12 @@ def change(during: list[int], without: list[int]) -> str:
     return f"{sum(during) / sum(without) - 1:+.0%} ({low:+.0%} to {high:+.0%}), {totals}"
 
 
+def second_week(model: Burglary) -> int:
+    """Run a model, and count its home burglaries on days 7 to 13."""
+    model.run_for(14 * 24)
+    return sum(day["burglaries_home"] for day in model.daily[7:])
+
+
 def study(name: str, seeds: int) -> None:
     """Run one kind of agent. The first run's pilot sets the boldness of all."""
     llm = name if name == "rules" else llmabm.LLM(name)
@@ -56,8 +62,10 @@ def study(name: str, seeds: int) -> None:
         boldness = model.boldness
         counts = [day["burglaries_home"] for day in model.daily]
         weeks[seed, lockdown_day] = sum(counts[:7]), sum(counts[7:])
-        trips[seed, lockdown_day] = len(model.events.to_frame().query("action == 'burgle' and time >= 168"))
-        rates += [model.results()["rate_outside_lockdown"]] if lockdown_day is None else []
+        trips[seed, lockdown_day] = len(
+            model.event_log.to_frame().query("action == 'burgle' and time >= 168")
+        )
+        rates += [model.report_results()["rate_outside_lockdown"]] if lockdown_day is None else []
     before, during = ([weeks[seed, 7][week] for seed in range(1, seeds + 1)] for week in (0, 1))
     control = [weeks[seed, None][1] for seed in range(1, seeds + 1)]
     searches = ([trips[seed, day] for seed in range(1, seeds + 1)] for day in (7, None))
@@ -66,6 +74,13 @@ def study(name: str, seeds: int) -> None:
     print(f"  against the week before: {change(during, before)}")
     print(f"  searches, against the same week with no lockdown: {change(*searches)}")
     if model.llm:
+        deaf = [
+            Burglary(llm=llm, rng=seed, boldness=boldness, burglars_hear_news=False)
+            for seed in range(1, seeds + 1)
+        ]
+        print(
+            f"  the same, with the news kept from burglars: {change(list(map(second_week, deaf)), control)}"
+        )
         preferences(model)
 
 

@@ -61,12 +61,10 @@ def main() -> None:
         model, [(Prompt(r.user, r.system, r.reply), [t for ts in r.phrasings for t in ts]) for r in asked]
     )
 
-    tokens = cold["tokens_decoded"]
+    tokens, extra = cold["tokens_decoded"], cold["bytes"] - weights
     print(f"cold: {cold['decisions']} decisions, {cold['distinct_questions']} distinct, {cold['wall']:.0f} s")
     print(f"cold: {tokens} tokens against {size} in the prefix tree: {tokens / size:.3f} times")
-    print(
-        f"cold: {tokens / cold['llm_seconds']:.1f} tokens/s, {(cold['bytes'] - weights) / 1e9:.2f} GB beyond the weights"
-    )
+    print(f"cold: {tokens / cold['llm_seconds']:.1f} tokens/s, {extra / 1e9:.2f} GB beyond the weights")
     print(f"share at home: {at_home[0]:.3f} before lockdown, {at_home[1]:.3f} during")
     print(f"warm: {pairs[0][0]['tokens_decoded']} tokens; outputs identical to the cold run: {same}")
     for name, key in (("whole command", "wall"), ("steps alone", "seconds")):

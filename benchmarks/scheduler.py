@@ -29,7 +29,7 @@ def rounds_of_questions() -> list[list[Choice]]:
     """Return three rounds of the lockdown scenario's questions, all different, in the order agents ask."""
     model = Lockdown(llm="rules", agents=10)
     words = model.words
-    options = {name: a.says for name, a in model.features.actions.items() if name != "school"}
+    options = {name: a.says for name, a in model.rulebook.actions.items() if name != "school"}
     rounds = []
     for time_of_day in ("9 am", "2 pm", "7 pm"):
         people = product(words.roles.values(), (words.alone, words.together), ("", "You feel lonely."))
@@ -41,12 +41,12 @@ def rounds_of_questions() -> list[list[Choice]]:
 
 
 def chat(llama: Llama, question: Choice) -> None:
-    """Decide as is usually done. The options are in the system message, where the loop's own cache keeps them."""
+    """Decide in the usual way. The options go in the system message, where the loop's cache keeps them."""
     schema = {"type": "object", "properties": {"action": {"enum": question.options}}, "required": ["action"]}
     system = f"{question.prompt.system} Answer in JSON, with one action of: {', '.join(question.options)}."
     reply = llama.create_chat_completion(
         [{"role": "system", "content": system}, {"role": "user", "content": question.prompt.user}],
-        response_format={"type": "json_object", "schema": schema},  # type: ignore[typeddict-item]
+        response_format={"type": "json_object", "schema": schema},
         max_tokens=40,
         temperature=1.0,
     )

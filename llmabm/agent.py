@@ -77,7 +77,7 @@ class Agent(mesa.Agent):  # type: ignore[misc]
 
         Unlike `self.random`, it gives the same number in runs with and without a policy.
         """
-        return self.model.draw(f"{self.unique_id}/{purpose}")
+        return self.model._draw(f"{self.unique_id}/{purpose}")
 
     @watched
     async def weigh(
@@ -173,8 +173,8 @@ class Agent(mesa.Agent):  # type: ignore[misc]
 
     def perform(self, action: Action) -> bool:
         """Try a declared action: draw its chance, apply its effects if it works, and record it."""
-        worked = self.model.features.apply(action, self)
-        self.model.record(
+        worked = self.model.rulebook.apply(action, self)
+        self.model.record_event(
             self, action.name, outcome="done" if worked else "failed", decision=self.last_decision
         )
         return worked
@@ -191,27 +191,27 @@ class Agent(mesa.Agent):  # type: ignore[misc]
     def _adjusted(
         self, answer: Distribution, offsets: Mapping[str, float] | None, temperature: float | None
     ) -> Distribution:
-        combined = self.model.offsets
+        combined = self.model.choice_offsets
         if offsets:
             for option in offsets:
                 if option not in answer:
                     raise InputError(f"The offset {option!r} names no option. {suggest(option, answer)}")
             combined = {option: combined.get(option, 0) + offsets.get(option, 0) for option in answer}
-        temperature = self.model.temperature if temperature is None else temperature
+        temperature = self.model.choice_temperature if temperature is None else temperature
         return answer.adjusted(temperature, combined) if combined or temperature != 1 else answer
 
     def _decide(self, choice: Choice, probabilities: Distribution) -> str:
         chosen = probabilities.pick(self._next_draw())
         self.last_decision = Decision(choice, probabilities, chosen)
         if self.model.records_choices:
-            self.model.record(self, chosen, outcome="chosen", decision=self.last_decision)
+            self.model.record_event(self, chosen, outcome="chosen", decision=self.last_decision)
         return chosen
 
     def _next_draw(self) -> float:
         time, count = self._asked
         now = self.model.time
         self._asked = (now, count := count + 1 if time == now else 1)
-        return self.draw(f"#{count}")
+        return self.model._draw(f"{self.unique_id}/#{count}")
 
     def _next_seed(self) -> int:
         return int(self._next_draw() * 2**53)

@@ -51,6 +51,8 @@ def written_whole(path: Path) -> Iterator[Path]:
         else:
             scratch.replace(path)
     except OSError as error:
+        if not _concerns(error, path, scratch):  # the block may run a user's code, with errors of its own
+            raise
         raise cannot_write(path, error) from error
     finally:
         if scratch.is_dir():
@@ -58,6 +60,13 @@ def written_whole(path: Path) -> Iterator[Path]:
         else:
             with suppress(OSError):
                 scratch.unlink()
+
+
+def _concerns(error: OSError, path: Path, scratch: Path) -> bool:
+    if not isinstance(error.filename, str | os.PathLike):
+        return type(error) in (OSError, PermissionError)
+    named = Path(error.filename)
+    return named.is_relative_to(scratch) or path.is_relative_to(named)
 
 
 def _flush(path: Path) -> None:

@@ -5,6 +5,7 @@ import math
 import os
 import random
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from hashlib import blake2b
 from operator import attrgetter
 from pathlib import Path
@@ -42,21 +43,26 @@ class Model(mesa.Model):  # type: ignore[misc]
         prompts: A folder of your own templates, which also overrides bundled ones of the same name.
 
     Attributes:
+        choice_temperature: `temperature`, under a name that leaves that one free for the weather.
+        choice_offsets: `offsets`.
         ledger: The questions asked so far, their answers, and `ledger.stats`.
-        events: What has happened. `events.to_frame()` gives a table.
-        features: The declared features in force.
+        event_log: What has happened. `event_log.to_frame()` gives a table.
+        rulebook: The declared features in force.
+        settled_parameters: For `run.json`, the values of parameters whose defaults depend on others.
         failure: The exception that ended a step, after which the model refuses to go on.
     """
 
     steps_per_day: ClassVar[int] = 1
     default_days: ClassVar[int] = 14
     has_rules: ClassVar[bool] = False
-    #: Whether each `choose` and `rate` is an event. Turn it off to `record` your own.
+    #: Whether each `choose` and `rate` is an event. Turn it off to use `record_event` instead.
     records_choices: ClassVar[bool] = True
     #: What expressions in features may read: each name with its attribute path from the agent.
     facts: ClassVar[Mapping[str, str]] = {}
     #: Where features may keep variables: each scope with the attribute path from the agent to a dict.
     scopes: ClassVar[Mapping[str, str]] = {"agent": "state"}
+    #: The questions in which features may offer actions and tell things.
+    occasions: ClassVar[tuple[str, ...]] = ("activity",)
 
     def __init__(
         self,
@@ -72,19 +78,21 @@ class Model(mesa.Model):  # type: ignore[misc]
         for name in kwargs.keys() - known.keys() - {"seed", "scenario"}:
             raise InputError(f"{type(self).__name__} has no parameter {name!r}. {suggest(name, known)}")
         check_temperature(temperature)
-        self.temperature = temperature
-        self.offsets = dict(offsets or {})
-        if not all(isinstance(x, int | float) and math.isfinite(x) for x in self.offsets.values()):
-            raise InputError(f"Each offset must be a finite number, but got {self.offsets!r}.")
+        self.choice_temperature = temperature
+        self.choice_offsets = dict(offsets or {})
+        if not all(isinstance(x, int | float) and math.isfinite(x) for x in self.choice_offsets.values()):
+            raise InputError(f"Each offset must be a finite number, but got {self.choice_offsets!r}.")
         self.llm = llm
         own = [Path(prompts).expanduser()] if prompts else []
         self.prompts = Templates([*own, bundled("prompts")], read_text)
-        self.features = Rulebook(
+        self.rulebook = Rulebook(
             {name: attrgetter(path) for name, path in self.facts.items()},
             {name: attrgetter(path) for name, path in self.scopes.items()},
+            self.occasions,
         )
         self.ledger = Ledger()
-        self.events = EventLog()
+        self.event_log = EventLog()
+        self.settled_parameters: dict[str, Any] = {}
         self.failure: BaseException | None = None
         self.on_batch: Callable[[int, int], None] | None = None
         self._shuffles = (-1.0, 0)
@@ -92,7 +100,15 @@ class Model(mesa.Model):  # type: ignore[misc]
         rng = int(rng) if isinstance(rng, np.integer) else rng
         if isinstance(rng, int) and rng < 0:
             raise InputError(f"The seed must be 0 or more, not {rng}.")
-        super().__init__(*args, rng=rng, **kwargs)
+        if rng is not None:
+            taken = inspect.signature(super().__init__).parameters
+            if "rng" not in taken and not any(p.kind is p.VAR_KEYWORD for p in taken.values()):
+                raise InputError(
+                    f"A base class of {type(self).__name__} takes no `rng`. Pass the seed as that class "
+                    f"expects it, in one of: {', '.join(taken)}."
+                )
+            kwargs["rng"] = rng
+        super().__init__(*args, **kwargs)
 
     @property
     def llm(self) -> LLM | None:
@@ -109,15 +125,10 @@ class Model(mesa.Model):  # type: ignore[misc]
         else:
             self._llm = None if source == "rules" else LLM() if source is None else LLM(source)
 
-    @property
+    @cached_property
     def seed(self) -> int:
         """The seed of every draw. Mesa picks one if none was given."""
         return int(self._seed)
-
-    @property
-    def now(self) -> float:
-        """The time that events are stamped with."""
-        return float(self.time)
 
     def step_together(self, agents: Iterable[Agent], method: str = "act") -> None:
         """Run each agent's `act` in a shuffled order, answering their questions a round at a time."""
@@ -126,7 +137,7 @@ class Model(mesa.Model):  # type: ignore[misc]
         if len(order) > 1:
             time, count = self._shuffles
             self._shuffles = (self.time, count := count + 1 if time == self.time else 1)
-            random.Random(self.draw(f"order {count}")).shuffle(order)
+            random.Random(self._draw(f"order {count}")).shuffle(order)
         try:
             run_rounds(order, method, self._answer, self.agents.__contains__)
         except BaseException as error:
@@ -135,10 +146,14 @@ class Model(mesa.Model):  # type: ignore[misc]
 
     def draw(self, purpose: str) -> float:
         """Return a number in [0, 1) that depends only on the seed, the time and `purpose`."""
+        return self._draw(purpose)
+
+    def _draw(self, purpose: str) -> float:
+        # Private as well, because a model that this is mixed into may have a `draw` that plots.
         key = f"{self._seed}/{self.time:f}/{purpose}".encode()
         return (int.from_bytes(blake2b(key, digest_size=8).digest()) >> 11) / 2**53
 
-    def record(
+    def record_event(
         self,
         agent: Agent,
         action: str,
@@ -149,8 +164,10 @@ class Model(mesa.Model):  # type: ignore[misc]
         metres: float | None = None,
     ) -> None:
         """Add a row to the events, with the decision that led to it."""
+        if not isinstance(action, str) or not isinstance(place, str | None):
+            raise InputError(f"An event's action and place must be text, not {action!r} and {place!r}.")
         question = decision.question.id if decision else None
-        self.events.add((self.now, agent.unique_id, action, place, question, outcome, metres))
+        self.event_log.add((self._event_time(), agent.unique_id, action, place, question, outcome, metres))
 
     def kind_of_day(self, day: int) -> Hashable:
         """Return something that is equal for days with much the same questions, to estimate time left."""
@@ -161,7 +178,7 @@ class Model(mesa.Model):  # type: ignore[misc]
         series = getattr(getattr(self, "datacollector", None), "model_vars", {})
         return {name: values[-1] for name, values in series.items() if values}
 
-    def results(self) -> dict[str, Any]:
+    def report_results(self) -> dict[str, Any]:
         """Return figures of the whole run, for `results` in `run.json`."""
         return {}
 
@@ -169,9 +186,12 @@ class Model(mesa.Model):  # type: ignore[misc]
         """Return this model's own parts of the report, which come first."""
         return []
 
-    def limits(self) -> list[str]:
+    def report_limits(self) -> list[str]:
         """Return what a reader of the report should know about this model's limits."""
         return []
+
+    def _event_time(self) -> float:
+        return float(self.time)
 
     def _answer(self, questions: Sequence[Question]) -> Sequence[Answer]:
         if self._llm is None:

@@ -25,10 +25,12 @@ class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
         base: The place where it works or studies, if any.
         household: Everyone who lives with it, itself included.
         activity: The action that it is out doing, or None.
+        back_at: The hour, from the start of the run, at which its latest trip ends.
     """
 
     model: "TownModel"
     place: int
+    back_at = 0
 
     def __init__(self, model: "TownModel", person: Person) -> None:
         super().__init__(model, None, model.town.crs)
@@ -71,9 +73,11 @@ class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
         """Travel to a place and try an action there. The model brings the agent home afterwards."""
         model = self.model
         metres = self.travel(action, place)
-        worked = model.features.apply(action, self)
+        worked = model.rulebook.apply(action, self)
         outcome = "done" if worked else "failed"
-        model.record(self, action.name, model.ids[place], outcome=outcome, decision=decision, metres=metres)
+        model.record_event(
+            self, action.name, model.ids[place], outcome=outcome, decision=decision, metres=metres
+        )
         if action.counts_as:
             model.arrivals[place, model.locked_down] += 1
             model.today[f"visits_{action.counts_as}"] += 1

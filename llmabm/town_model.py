@@ -104,11 +104,6 @@ class TownModel(Model):
         self._timeline = timeline
         self._read_timeline()
 
-    @property
-    def now(self) -> float:
-        """Hours since midnight on day 0."""
-        return float(24 * self.day + self.hour)
-
     def add_feature(self, feature: Feature | Path | str) -> None:
         """Put a feature in force for the agents that exist, after checking it against this town."""
         feature = feature if isinstance(feature, Feature) else read_feature(feature)
@@ -118,7 +113,7 @@ class TownModel(Model):
                     self.destinations.check(action.to)
             except InputError as error:
                 raise InputError(f"The action {action.name} of {feature.name!r}: {error}") from None
-        self.features.add(feature, self.agents)
+        self.rulebook.add(feature, self.agents)
         for name, variable in feature.state.items():
             if variable.of == "place" and isinstance(variable.start, tuple):
                 low, high = variable.start
@@ -132,15 +127,15 @@ class TownModel(Model):
         self.space.clear_footfall()
         if self.hour == 0:
             self.today.clear()
-            self.features.run_rules("day", self.agents)
-        self.features.run_rules("step", self.agents)
+            self.rulebook.run_rules("day", self.agents)
+        self.rulebook.run_rules("step", self.agents)
         for agent in self._returning.pop(self._hours_done, ()):
-            if agent in self.agents:
+            if agent.back_at == self._hours_done and agent in self.agents:
                 self.space.move(agent, agent.home)
                 agent.activity = None
         self.step_agents()
-        away = sum(agent in self.agents for agents in self._returning.values() for agent in agents)
-        self.at_home_by_hour.append(1 - away / max(1, len(self.agents)))
+        at_home = sum([agent.at_home for agent in self.space.agents])
+        self.at_home_by_hour.append(at_home / max(1, len(self.space.agents)))
         if self.hour == 23:
             self.daily.append(self.summarise_day())
         self._hours_done += 1
@@ -150,8 +145,9 @@ class TownModel(Model):
         self.step_together(agent for agent in self.agents if agent.at_home)
 
     def return_home(self, agent: TownAgent, hours: int) -> None:
-        """Bring an agent home at the start of the step that is `hours` from now."""
-        self._returning[self._hours_done + hours].append(agent)
+        """Bring an agent home at the start of the step that is `hours` from now, and at no earlier time."""
+        agent.back_at = self._hours_done + hours
+        self._returning[agent.back_at].append(agent)
 
     def kind_of_day(self, day: int) -> Hashable:
         """Days are alike when they have the same news, and are both weekdays or both not."""
@@ -159,7 +155,7 @@ class TownModel(Model):
 
     def summarise_day(self) -> dict[str, Any]:
         """Return today's row of `daily.csv`."""
-        visits = {f"visits_{a.counts_as}": 0 for a in self.features.actions.values() if a.counts_as}
+        visits = {f"visits_{a.counts_as}": 0 for a in self.rulebook.actions.values() if a.counts_as}
         waking = [self.at_home_by_hour[24 * self.day + hour] for hour in WAKING_HOURS]
         return {
             "day": self.day,
@@ -168,6 +164,9 @@ class TownModel(Model):
             "share_at_home": round(sum(waking) / len(waking), 6),
             **(visits | self.today),
         }
+
+    def _event_time(self) -> float:
+        return float(24 * self.day + self.hour)
 
     def _read_timeline(self) -> None:
         self.weekend = self.calendar.is_weekend(self.day)

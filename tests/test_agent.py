@@ -6,6 +6,7 @@ import mesa
 import numpy as np
 import pytest
 from mesa.discrete_space import CellAgent, OrthogonalMooreGrid
+from mesa.examples.basic.boltzmann_wealth_model.model import BoltzmannScenario, BoltzmannWealth
 from mesa_geo import GeoAgent
 from pydantic import BaseModel, Field, field_validator
 from scripted import Scripted, preferring, scripted
@@ -54,7 +55,7 @@ def acting(act, llm=None, n=1, rng=1, **kwargs):
 def test_the_village_runs_on_a_real_model(small_model, home):
     village = Village(llm=str(small_model), rng=1)
     village.run_for(3)
-    assert village.ledger.stats["decisions"] == len(village.events.to_frame()) == 300
+    assert village.ledger.stats["decisions"] == len(village.event_log.to_frame()) == 300
     assert village.ledger.stats["distinct_questions"] == 2
     assert {agent.place for agent in village.agents} == {"home", "the park"}
 
@@ -63,7 +64,7 @@ def test_seeds_repeat_and_differ_whatever_the_cache_holds():
     def history(rng, llm):
         village = Village(30, llm, rng)
         village.run_for(4)
-        return village.events.to_frame()
+        return village.event_log.to_frame()
 
     warm = scripted()
     assert not history(2, warm).equals(history(1, scripted()))
@@ -151,8 +152,22 @@ def test_it_mixes_into_an_existing_model():
         pass
 
     assert (Mine(width=5, llm=scripted(), rng=4).width, Mine(rng=4).seed) == (5, 4)
-    with pytest.raises(llmabm.InputError, match="no parameter 'widht'. Did you mean 'width'"):
+    with pytest.raises(llmabm.InputError, match=r"no parameter 'widht'\. Did you mean 'width'"):
         Mine(widht=5)
+
+
+def test_it_mixes_into_mesas_own_example_and_leaves_common_names_free():
+    class Mine(llmabm.Model, BoltzmannWealth):
+        def draw(self):
+            raise AssertionError
+
+    model = Mine(llm=preferring("stay at home"), scenario=BoltzmannScenario(n=3, rng=5))
+    model.temperature, model.events, model.features, model.results, model.news = 500, [], [], [], ""
+    residents = Resident.create_agents(model, 20)
+    model.step_together(residents)
+    assert {resident.place for resident in residents} == {"home"} and model.seed == 5
+    with pytest.raises(llmabm.InputError, match=r"takes no `rng`.*scenario"):
+        Mine(rng=1)
 
 
 async def compares(agent):

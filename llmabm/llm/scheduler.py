@@ -68,6 +68,11 @@ class LLM:
         return self._backend.identity()
 
     @property
+    def cache_file(self) -> Path | None:
+        """Where answers are stored, if anywhere."""
+        return self._cache.path if self._cache else None
+
+    @property
     def tokens_decoded(self) -> int:
         """Tokens that have gone through the model since this object was made."""
         return self._backend.tokens_decoded
@@ -167,6 +172,9 @@ class LLM:
     def close(self) -> None:
         """Free the weights. They load again on the next miss."""
         self._backend.close()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # a copy of a model shares the weights and the cache
 
     def __enter__(self) -> Self:
         return self

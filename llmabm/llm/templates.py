@@ -56,6 +56,14 @@ class Templates:
             extensions=[_Wrapping],
         )
 
+    def __deepcopy__(self, memo: object) -> "Templates":
+        return self  # a copy of a model shares them
+
+    def unused(self) -> list[Path]:
+        """Return the files in the user's own folders that nothing has read, as a misnamed one would be."""
+        own = [(f, p) for f in self.folders[:-1] for p in f.rglob("*") if p.suffix in (".jinja", ".toml")]
+        return sorted(path for folder, path in own if path.relative_to(folder).as_posix() not in self.used)
+
     def find(self, name: str) -> Path:
         """Return the file in force under a name such as "lockdown/words.toml"."""
         if ".." not in Path(name).parts and not Path(name).is_absolute():
@@ -87,14 +95,23 @@ class Templates:
             if unknown := sorted(set(context.blocks) - set(_PARTS)):
                 raise TemplateError(f"it has a block {unknown[0]!r}. {suggest(unknown[0], _PARTS)}")
             if context.blocks:
+                whole = parts["user"]
                 parts = {"user": ""} | {part: "".join(b[0](context)) for part, b in context.blocks.items()}
+                if _letters(whole) > _letters("".join(parts.values())):
+                    raise TemplateError("it has words outside its blocks, which would never be sent")
+        except InputError:
+            raise
         except TemplateSyntaxError as error:
             raise InputError(f"The prompt {name}.jinja, line {error.lineno}: {error.message}") from error
-        except TemplateError as error:
+        except (TemplateError, ArithmeticError, TypeError, ValueError) as error:
             given = ", ".join(facts) or "none"
             raise InputError(f"The prompt {name}.jinja failed: {error}. Its facts are: {given}.") from error
         tidy = {part: _tidy(text) for part, text in parts.items()}
         return Prompt(**tidy, template=name, facts=dict(facts))
+
+
+def _letters(text: str) -> int:
+    return len(re.sub(rf"[\s{_SOFT_SPACE}]", "", text))
 
 
 def _tidy(text: str) -> str:

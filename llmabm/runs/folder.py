@@ -21,6 +21,7 @@ from ..model import Model, parameters_of
 from ..town_model import TownModel
 
 FORMAT = 1
+FILES = ("run.json", "daily.csv", "events.parquet", "answers.parquet", "report.html")
 
 _PACKAGES = ("llmabm", "llama-cpp-python", "mesa", "mesa-geo", "numpy")
 _TEXTS = pa.list_(pa.string())
@@ -48,6 +49,10 @@ def check_destination(out: Path, overwrite: bool) -> None:
         raise InputError(f"{out} exists and is not a run folder. Name a new or empty folder with --out.")
     if not overwrite:
         raise InputError(f"{out} already holds a run. Name another folder, or add --overwrite to replace it.")
+    if foreign := sorted(path.name for path in out.iterdir() if path.name not in (*FILES, ".DS_Store")):
+        raise InputError(
+            f"{out} also holds {', '.join(foreign)}, which --overwrite would delete. Move that first."
+        )
 
 
 def describe_run(
@@ -56,7 +61,9 @@ def describe_run(
     """Return the content of run.json."""
     defaults = {name: parameter.default for name, parameter in parameters_of(type(model)).items()}
     parameters = {
-        name: value for name, value in (defaults | dict(given)).items() if name not in ("llm", "rng")
+        name: value
+        for name, value in (defaults | dict(given) | model.settled_parameters).items()
+        if name not in ("llm", "rng")
     }
     record = {
         "format": FORMAT,
@@ -68,9 +75,9 @@ def describe_run(
         "model": dict(model.llm.identity()) if model.llm else {"name": "rules"},
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         "prompts": dict(sorted(model.prompts.used.items())),
-        "features": [feature.model_dump(exclude_defaults=True) for feature in model.features.in_force],
+        "features": [feature.model_dump(exclude_defaults=True) for feature in model.rulebook.in_force],
         "extensions": [],
-        "results": model.results(),
+        "results": model.report_results(),
         "stats": model.ledger.stats | {"seconds": round(seconds, 3)},
     }
     if isinstance(model, TownModel):
@@ -103,11 +110,16 @@ def write_answers(ledger: Ledger, path: Path) -> None:
 
 
 def _as_json(value: Any) -> str:
-    def plain(item: Any) -> Any:
-        if isinstance(item, np.generic | np.ndarray):
-            return item.tolist()
-        if isinstance(item, Mapping):
-            return dict(item)
-        return str(item) if isinstance(item, os.PathLike | date) else f"<{type(item).__name__}>"
+    return json.dumps(_plain(value), ensure_ascii=False)
 
-    return json.dumps(value, default=plain, ensure_ascii=False)
+
+def _plain(item: Any) -> Any:
+    if isinstance(item, np.generic | np.ndarray):
+        item = item.tolist()
+    if isinstance(item, Mapping):
+        return {str(key): _plain(value) for key, value in item.items()}
+    if isinstance(item, list | tuple):
+        return list(map(_plain, item))
+    if isinstance(item, str | int | float | None):
+        return item
+    return str(item) if isinstance(item, os.PathLike | date) else f"<{type(item).__name__}>"

@@ -34,7 +34,7 @@ def write_report(model: Model, record: dict[str, Any], daily: pd.DataFrame, path
         sections=[*model.report_sections(), *standard],
         situations=_situations(model),
         coverage=_mean_coverage(model),
-        limits=model.limits(),
+        limits=model.report_limits(),
     )
     path.write_text(page, encoding="utf-8", errors="replace")
 
@@ -73,9 +73,9 @@ def _other_sections(daily: pd.DataFrame) -> Iterator[Section]:
 
 
 def _situations(model: Model) -> list[dict[str, Any]]:
-    """Return the questions asked most, taking the templates in turn so that one does not crowd out the rest."""
+    """Return the questions asked most, with at least two from each template."""
     ranks: dict[str, int] = {}
-    found = []
+    found: list[tuple[bool, int, int, dict[str, Any]]] = []
     for question, times in model.ledger.times_asked.most_common():
         if isinstance(answer := model.ledger.answers[question], Distribution):
             ranks[question.prompt.template] = rank = ranks.get(question.prompt.template, 0) + 1

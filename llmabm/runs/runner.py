@@ -1,12 +1,13 @@
 """Run a scenario from start to finish, and leave a run folder."""
 
 import json
+import logging
 import os
 import time
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,15 @@ from ..files import written_whole
 from ..llm.scheduler import DEFAULT_MODEL, LLM
 from ..model import LLMSource, Model
 from ..progress import progress_bar, time_left
+from ..town_model import TownModel
 from ..world.events import SCHEMA
 from ..world.tables import write_csv
 from .folder import FORMAT, check_destination, describe_run, write_answers
 from .pace import Pace
 from .report import write_report
 from .scenarios import check_parameters, find_scenario
+
+log = logging.getLogger("llmabm")
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,9 @@ def run(
     if not isinstance(llm, LLM) and llm != "rules":
         llm = LLM(DEFAULT_MODEL if llm is None else llm, cache=cache or True)
 
+    if isinstance(llm, LLM) and llm.cache_file and llm.cache_file.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"The cache cannot lie inside the run folder {folder}. Put it beside that folder.")
+
     given = check_parameters(model_class, parameters | {"llm": llm, "rng": seed})
     model = model_class(**given)
     if isinstance(llm, LLM):
@@ -86,6 +93,7 @@ def run(
             raise InputError(f"{model_class.__name__} must pass `llm` and `rng` on to llmabm.Model.")
         llm.identity()  # after the cheap checks, because it may download gigabytes
 
+    report_error = None
     with written_whole(folder) as scratch:
         scratch.mkdir()
         started = time.perf_counter()
@@ -94,22 +102,44 @@ def run(
             scratch / "events.parquet", SCHEMA.with_metadata({"format": str(FORMAT)})
         ) as file:
             for day in _step_days(model, days, name, progress):
-                rows.append({"day": day} | model.summarise_day())
-                file.write_table(model.events.drain())
+                rows.append(
+                    model.daily[-1] if isinstance(model, TownModel) else {"day": day} | model.summarise_day()
+                )
+                file.write_table(model.event_log.drain())
         record = describe_run(model, name, given, len(rows), time.perf_counter() - started)
         daily = pd.DataFrame(rows)
         write_csv(daily, scratch / "daily.csv")
         write_answers(model.ledger, scratch / "answers.parquet")
-        write_report(model, record, daily, scratch / "report.html")
         (scratch / "run.json").write_text(json.dumps(record, indent=2), encoding="utf-8")
+        try:
+            write_report(model, record, daily, scratch / "report.html")
+        except OSError:
+            raise
+        except Exception as error:  # a scenario's own plot must not cost it the run
+            error.add_note(f"Only the report failed. The run's other files are in {folder}.")
+            report_error = error
         check_destination(folder, overwrite)  # another run may have taken it meanwhile
+    if report_error:
+        raise report_error
+    _warn_of_unused_settings(model)
     return Run(folder, record, daily, model)
 
 
 def _new_folder(name: str) -> Path:
-    stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
-    candidates = (Path("runs", f"{stem}-{n}" if n > 1 else stem) for n in count(1))
-    return next(path for path in candidates if not any(path.parent.glob(f"*{path.name}")))
+    # The suffix keeps apart runs that are started in the same second.
+    return Path("runs", f"{name}-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}")
+
+
+def _warn_of_unused_settings(model: Model) -> None:
+    for path in model.prompts.unused():
+        log.warning(
+            "The run never used %s. To override a bundled prompt, give it the same subfolder and name.", path
+        )
+    offered = {option for question in model.ledger.answers for option in getattr(question, "options", ())}
+    for name in sorted(model.choice_offsets.keys() - offered):
+        log.warning("The offset %r had no effect: the language model was never offered that option.", name)
+    if model.llm is None and model.choice_temperature != 1:
+        log.warning("The temperature has no effect on rules.")
 
 
 def _step_days(model: Model, days: int, title: str, show: bool) -> Iterator[int]:

@@ -73,7 +73,7 @@ def check_parameters(model_class: type[Model], given: Mapping[str, Any]) -> dict
 def _converted(value: Any, parameter: inspect.Parameter, model_class: type[Model]) -> Any:
     if not isinstance(value, str | dict):
         return value
-    readings = [value]
+    readings: list[Any] = [value]
     if isinstance(value, str):
         if value.strip().lower() in ("none", "null"):
             readings.insert(0, None)
@@ -81,8 +81,8 @@ def _converted(value: Any, parameter: inspect.Parameter, model_class: type[Model
         with suppress(ValueError):
             readings.insert(1, json.loads(value))
     wanted = _declared_type(parameter, model_class)
-    if wanted is Any:  # no type to go by, so numbers, true, false and none are taken as such
-        return next((x for x in readings[:-1] if not isinstance(x, str)), value)
+    if wanted is Any:
+        return _guessed(value, listed=isinstance(parameter.default, list | tuple))
     try:
         adapter = TypeAdapter(wanted, config={"arbitrary_types_allowed": True})
     except (PydanticSchemaGenerationError, TypeError):
@@ -95,6 +95,20 @@ def _converted(value: Any, parameter: inspect.Parameter, model_class: type[Model
             if reading is value:
                 problems.append(error.errors()[0]["msg"])
     raise InputError(f"{parameter.name} cannot be {value!r}. {problems[0]}.")
+
+
+def _guessed(value: Any, listed: bool = False) -> Any:
+    """With no type to go by, take numbers, true, false and none as such, and all else as text."""
+    if isinstance(value, dict):
+        return {key: _guessed(item) for key, item in value.items()}
+    if not isinstance(value, str):
+        return value
+    if listed and not value.lstrip().startswith("["):
+        return [_guessed(part.strip()) for part in value.split(",")]
+    words = {"none": None, "true": True, "false": False}
+    with suppress(ValueError):
+        return words[value.lower()] if value.lower() in words else json.loads(value)
+    return value
 
 
 def _declared_type(parameter: inspect.Parameter, model_class: type[Model]) -> Any:

@@ -41,6 +41,9 @@ class Destinations:
         self._distances = lru_cache(maxsize=16)(self._distances_to)
         self.within_reach = lru_cache(maxsize=50_000)(self._within_reach)
 
+    def __deepcopy__(self, memo: object) -> "Destinations":
+        return self  # it only remembers what follows from the map
+
     def check(self, wanted: tuple[str, ...]) -> None:
         """Refuse a word that is neither a kind of place nor a label in this town."""
         known = {*self._places["kind"], *self._places["label"]}

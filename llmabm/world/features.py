@@ -61,7 +61,7 @@ class Action(_Part):
         occasion: Which of the scenario's questions offers it.
         when: Who is offered it.
         to: Kinds or labels of place, or one place of the agent's own, such as "base". Empty is on the spot.
-        going: Words for the trip, for asking where to go. Without them the nearer places are just likelier.
+        going: Words for the trip, for asking where to go. Without them, the nearest range is taken.
         hours: How long the agent stays.
         chance: The probability that it works.
         effects: New values of variables, all worked out from the values before.

@@ -1,7 +1,7 @@
 """The features in force in one model, ready to run."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ..errors import InputError, suggest
@@ -30,11 +30,15 @@ class Rulebook:
     Args:
         facts: For each name that expressions may read, a function of the agent.
         scopes: For each thing that can have variables, a function from the agent to their dict.
+        occasions: The questions that actions and sentences can belong to.
     """
 
-    def __init__(self, facts: Mapping[str, Reader], scopes: Mapping[str, Reader]) -> None:
+    def __init__(
+        self, facts: Mapping[str, Reader], scopes: Mapping[str, Reader], occasions: Sequence[str]
+    ) -> None:
         self.in_force: list[Feature] = []
         self._names, self._scopes = dict(facts), scopes
+        self._occasions = occasions
         self._variables: dict[str, Variable] = {}
         self._actions: dict[str, _Compiled] = {}
         self._rules: list[tuple[str, Reader, Callable[[Actor], None]]] = []
@@ -49,6 +53,13 @@ class Rulebook:
         """Put a feature in force, and give `agents` its starting state. If it is wrong, nothing changes."""
         names, variables, actions = dict(self._names), self._variables | feature.state, dict(self._actions)
         try:
+            for occasion in {part.occasion for part in feature.action} | {
+                tell.occasion for tell in feature.tell
+            }:
+                if occasion not in self._occasions:
+                    raise InputError(
+                        f"there is no occasion {occasion!r}. {suggest(occasion, self._occasions)}"
+                    )
             for name, variable in feature.state.items():
                 if name in names:
                     raise InputError(f"the name {name!r} is taken.")

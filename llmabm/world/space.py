@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,15 @@ class TownSpace(GeoSpace):  # type: ignore[misc]
         self._occupants: list[dict[Any, None]] = [{} for _ in self._nodes]
         self._trips: Counter[tuple[int, int]] = Counter()
         self._footfall: NDArray[np.int64] | None = None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "TownSpace":
+        # Only who is where is copied. The map and the routes never change, and are large.
+        self._agent_layer._invalidate()
+        for fixed in (self.router, self.crs, self.transformer, *self.layers, self.points, *self.points):
+            memo[id(fixed)] = fixed
+        copy = memo[id(self)] = TownSpace.__new__(TownSpace)
+        copy.__dict__.update(deepcopy(vars(self), memo))
+        return copy
 
     def enter(self, agent: Any, place: int) -> None:
         """Put a new agent at a place."""

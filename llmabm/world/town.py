@@ -78,6 +78,9 @@ class Town:
         self.places = _typed(places, PLACE_COLUMNS, crs, "places")
         self.street_table = _typed(street_table, STREET_COLUMNS, crs, "streets")
 
+    def __deepcopy__(self, memo: object) -> "Town":
+        return self  # read-only, so copies of a model share it
+
     def __repr__(self) -> str:
         return f"<Town {self.name!r}: {len(self.places):,} places, {len(self.street_table):,} streets>"
 

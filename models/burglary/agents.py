@@ -40,10 +40,11 @@ class Burglar(Resident):
     async def offend(self) -> None:
         """Decide whether to go out, and search until a target seems worth trying or time is up."""
         model = self.model
-        offered = [action for action in model.features.offered(self, "crime") if model.streets(action).areas]
+        offered = [action for action in model.rulebook.offered(self, "crime") if model.streets(action).areas]
         if not offered or (action := await self.go_out(offered)) is None:
             return
         decision, streets = self.last_decision, model.streets(action)
+        model.today["searches"] += 1
         stream = random.Random(self.draw("search"))
         area = await self.choose_area(streets, stream)
         place = None
@@ -58,16 +59,17 @@ class Burglar(Resident):
                 return
         assert place is not None
         metres = self.travel(action, place)
-        model.record(
+        model.record_event(
             self, action.name, model.ids[place], outcome="no_target", decision=decision, metres=metres
         )
 
     async def go_out(self, offered: list[llmabm.Action]) -> llmabm.Action | None:
         """Ask whether to look for a target now. If there are several kinds, one comes to mind."""
         model, words = self.model, self.model.crime_words
-        situation, time = model.features.told(self, "crime"), words.times[model.hour // 6]
+        situation, time = model.rulebook.told(self, "crime"), words.times[model.hour // 6]
+        news = model.news if model.burglars_hear_news else ""
         action = offered[int(self.draw("aim") * len(offered))]
-        facts = {"news": model.news, "situation": situation, "time": time, "aim": action.says[0]}
+        facts = {"news": news, "situation": situation, "time": time, "aim": action.says[0]}
         options = {"go_out": words.go_out, "stay_in": words.stay_in}
         return (
             action
@@ -123,11 +125,11 @@ class RuleBurglar(Burglar, RoutineResident):
 
     async def go_out(self, offered: list[llmabm.Action]) -> llmabm.Action | None:
         """The strongest of the needs for money, sleep and company directs action."""
-        sleep = 0.3 if self.model.hour in AWAKE else 0.9
+        sleep = (self.model.hour - AWAKE.start) % 24 / len(AWAKE)  # passes 1 at bedtime
         return offered[0] if self.state["need"] > max(sleep, self.state.get("loneliness", 0)) else None
 
     async def choose_area(self, streets: Streets, stream: random.Random) -> int:
-        """Draw a known area by nearness, attractiveness, likeness to home and past success, each from 0 to 1."""
+        """Draw a known area by the sum of nearness, attractiveness, likeness to home and past success."""
         known = list(self.known_areas(streets))
         areas = [streets.areas[square] for square in known]
         sizes = np.array([area.m2_per_dwelling for area in areas])

@@ -1,7 +1,10 @@
 """Find the boldness that gives a wanted number of burglaries in normal times."""
 
+import copy
 import logging
 from typing import TYPE_CHECKING
+
+import llmabm
 
 if TYPE_CHECKING:
     from .model import Burglary
@@ -9,22 +12,27 @@ if TYPE_CHECKING:
 log = logging.getLogger("llmabm")
 
 _BOLDEST = 1000.0
-_SETTLING_DAYS = 7
+_FIRST_GUESS = 0.01
+_SETTLING_DAYS = 3
 _MEASURED_DAYS = 7
 
 
-def calibrate(pilot: "Burglary", wanted_per_day: float) -> float:
-    """Run a pilot for two weeks, steering its boldness daily, and return what the second week implies.
+def calibrate(model: "Burglary", wanted_per_day: float) -> float:
+    """Run a copy of the model with no policy, steering its boldness daily, and return what a week implies.
 
     It steers by the expected number of attempts, which is the sum of their chances. At realistic
     rates the pilot has too few actual ones to count.
     """
-    assert pilot.boldness is not None
+    pilot = copy.deepcopy(model)
+    pilot.timeline, pilot.ledger, pilot.boldness = llmabm.Timeline(), model.ledger, _FIRST_GUESS
     per_boldness: list[float] = []
     for day in range(_SETTLING_DAYS + _MEASURED_DAYS):
         pilot.temptation = 0.0
-        pilot.run_for(pilot.steps_per_day)
-        pilot.events.drain()
+        for _ in range(pilot.steps_per_day):
+            # The copy was made inside a step, so it lacks Mesa's event for the next one.
+            type(pilot).step(pilot)
+            pilot.time += 1
+        pilot.event_log.drain()
         per_boldness.append(pilot.temptation / pilot.boldness)
         recent = per_boldness[-_MEASURED_DAYS:] if day >= _SETTLING_DAYS else per_boldness[-2:]
         # Until there are attempts to go by, about two in three are taken to succeed.
@@ -32,5 +40,7 @@ def calibrate(pilot: "Burglary", wanted_per_day: float) -> float:
         expected = sum(recent) / len(recent) * (succeeded.sum() + 14) / (len(succeeded) + 20)
         pilot.boldness = min(_BOLDEST, wanted_per_day / expected) if expected else _BOLDEST
     if pilot.boldness >= _BOLDEST:
-        log.warning("The burglars go out too seldom to reach that rate. Lower `rate`, or raise `burglars`.")
+        log.warning(
+            "The burglars find too few targets to reach that rate. Lower `rate`, or raise `burglars`."
+        )
     return pilot.boldness

@@ -34,7 +34,6 @@ _ATTEMPT_COLUMNS = [
     "occupied",
     "watched",
 ]
-_PILOT_RESIDENTS = 600
 
 
 class Burglary(Lockdown):
@@ -46,12 +45,15 @@ class Burglary(Lockdown):
         rate: Home burglaries per 1,000 dwellings a year in normal times. A pilot run with no policy
             sets `boldness` to give it. The default is deliberately very high.
         boldness: The chance of trying a target is this times its appraisal. Giving it skips the pilot.
+        burglars_hear_news: False leaves the news out of the decision to go out, so that a policy
+            reaches burglary only through who is at home and about.
         observed: A police.uk street file, or a folder of them, for the report to compare with.
         crime_features: A file to use instead of burglary.toml.
         **kwargs: The parameters of the lockdown scenario.
     """
 
     facts: ClassVar[Mapping[str, str]] = {**Lockdown.facts, "burglar": "is_burglar"}
+    occasions = ("activity", "crime")
     other_options = (*Lockdown.other_options, "go_out", "stay_in", "easy", "difficult")
 
     def __init__(
@@ -61,6 +63,7 @@ class Burglary(Lockdown):
         burglars: int | None = None,
         rate: float = HIGH_RATE,
         boldness: float | None = None,
+        burglars_hear_news: bool = True,
         observed: Path | None = None,
         crime_features: Path | None = None,
         **kwargs: Any,
@@ -71,6 +74,7 @@ class Burglary(Lockdown):
         super().__init__(agents=agents, **kwargs)
         places = self.town.places
         self.rate, self.boldness, self.calibrated = rate, boldness, boldness is None
+        self.burglars_hear_news = burglars_hear_news
         self.observed = llmabm.read_burglaries(observed, self.town) if observed else None
         self.crime_words = llmabm.read_settings(self.prompts.find("burglary/words.toml"), Words)
         self.verdicts = self.crime_words.verdict.model_dump()
@@ -82,10 +86,14 @@ class Burglary(Lockdown):
             burglars or max(1, round(sum(self.dwellings) / DWELLINGS_PER_BURGLAR))
         )
         self.add_feature(crime_features or Path(__file__).with_name("burglary.toml"))
+        if self.llm is None and "need" not in self.burglars[0].state:
+            raise llmabm.InputError(
+                "The rule-based burglar needs an agent variable `need` in crime_features."
+            )
+        self.settled_parameters["burglars"] = len(self.burglars)
         self.temptation = 0.0
         self._attempts: list[tuple[Any, ...]] = []
         self._streets: dict[tuple[str, ...], Streets] = {}
-        self._pilot_settings = {**kwargs, "burglars": len(self.burglars), "crime_features": crime_features}
 
     @property
     def attempts(self) -> pd.DataFrame:
@@ -98,10 +106,14 @@ class Burglary(Lockdown):
         resident.is_burglar = False
         return resident
 
+    def step(self) -> None:
+        """Calibrate before the first hour, unless `boldness` was given."""
+        if self.boldness is None:
+            self.boldness = calibrate(self, self.rate / 1000 / 365 * sum(self.dwellings))
+        super().step()
+
     def step_agents(self) -> None:
         """Residents move first. Then each burglar has a chance to offend once in each quarter of the day."""
-        if self.boldness is None:
-            self.boldness = calibrate(self._pilot(), self.rate / 1000 / 365 * sum(self.dwellings))
         super().step_agents()
         quarter, hour = divmod(self.hour, 6)
         hours = np.random.default_rng([self.seed, self.day, 1 + quarter]).integers(6, size=len(self.burglars))
@@ -134,11 +146,11 @@ class Burglary(Lockdown):
         self.today["burglaries_home" if kind == "home" else "burglaries_commercial"] += succeeded
 
     def summarise_day(self) -> dict[str, Any]:
-        """Add the day's burglaries."""
-        counts = {name: self.today[name] for name in ("burglaries_home", "burglaries_commercial")}
+        """Add the day's outings in search of a target, and its burglaries."""
+        counts = {name: self.today[name] for name in ("searches", "burglaries_home", "burglaries_commercial")}
         return {name: value for name, value in super().summarise_day().items() if name not in counts} | counts
 
-    def results(self) -> dict[str, Any]:
+    def report_results(self) -> dict[str, Any]:
         """Return the calibrated parameter, and the rate that came of it outside lockdown."""
         normal = [day["burglaries_home"] for day in self.daily if not day["lockdown"]]
         rate = sum(normal) / len(normal) * 365 * 1000 / sum(self.dwellings) if normal else None
@@ -151,26 +163,27 @@ class Burglary(Lockdown):
     def report_sections(self) -> list[llmabm.Section]:
         """Return the patterns of burglary."""
         daily = pd.DataFrame(self.daily)
-        return report.sections(self.town, self.attempts, daily, observed=self.observed, seed=self.seed)
+        effect, *patterns = report.sections(
+            self.town, self.attempts, daily, observed=self.observed, seed=self.seed
+        )
+        return [effect, report.stages(self.attempts, daily), *patterns]
 
-    def limits(self) -> list[str]:
+    def report_limits(self) -> list[str]:
         """Add what the burglary figures rest on."""
         if self.calibrated:
-            rate = f"The overall rate is set, not predicted: {self.rate:,g} burglaries per 1,000 dwellings a year."
+            rate = f"The overall rate is set, not predicted: {self.rate:,g} per 1,000 dwellings a year."
         else:
             rate = f"The overall rate is set, not predicted, by boldness={self.boldness:.3g}."
-        if (reached := self.results()["rate_outside_lockdown"]) is not None:
+        if (reached := self.report_results()["rate_outside_lockdown"]) is not None:
             rate += f" Outside lockdown this run had {reached:,.0f}."
         if self.calibrated and self.rate >= 200:
-            rate += (
-                " That is deliberately high, so that a short run shows patterns. Real rates are nearer 20."
-            )
+            rate += " That is deliberately high, so that a short run shows patterns."
         limits = [rate, "Burglars are drawn at random from adults. Nothing here is fit to direct policing."]
         if self.sights.borrowed >= 0.005:
             limits.append(
                 f"{self.sights.borrowed:.0%} of dwellings borrow occupancy from a similar household."
             )
-        return [*limits, *super().limits()]
+        return [*limits, *super().report_limits()]
 
     def _add_burglars(self, count: int) -> list[Burglar]:
         """Give each burglar the home, job and friends of a random adult, and a household of their own."""
@@ -186,13 +199,3 @@ class Burglary(Lockdown):
             burglars.append(burglar)
         self.residents += burglars
         return burglars
-
-    def _pilot(self) -> "Burglary":
-        """Make a twin with no policy and fewer residents, whose questions count towards this run."""
-        settings = self._pilot_settings | {"town": self.town, "llm": self.llm or "rules", "boldness": 0.01}
-        settings |= {"agents": min(_PILOT_RESIDENTS, len(self.residents) - len(self.burglars))}
-        pilot = type(self)(
-            **settings | {"rng": self.seed, "lockdown_day": None, "policy": None, "region": None}
-        )
-        pilot.ledger, pilot.on_batch = self.ledger, self.on_batch
-        return pilot

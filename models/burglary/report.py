@@ -332,3 +332,23 @@ def _count(number: int, noun: str) -> str:
 
 def _ratio(value: float) -> str:
     return "infinite" if math.isinf(value) else f"{value:.2f}"
+
+
+def stages(attempts: pd.DataFrame, daily: pd.DataFrame) -> llmabm.Section:
+    """Split burglary into going out, finding a target and succeeding, for each policy period."""
+    table = {"": ["Searches a day", "Ending in an attempt", "Attempts that succeeded", "On occupied places"]}
+    for locked, days in daily.groupby("lockdown"):
+        tried, searches = attempts[attempts["day"].isin(days["day"])], days["searches"].sum()
+        shares = [
+            (len(tried), searches),
+            *((tried[name].sum(), len(tried)) for name in ("succeeded", "occupied")),
+        ]
+        worded = [
+            f"{part / whole:.0%} ({part:,} of {whole:,})" if whole else "none" for part, whole in shares
+        ]
+        table["Lockdown" if locked else "No lockdown"] = [f"{searches / len(days):,.1f}", *worded]
+    text = (
+        "A policy can change how often burglars go out, and what they find when they do. "
+        "Whether an attempt succeeds depends only on the place's security."
+    )
+    return llmabm.Section("From search to burglary", text, table=pd.DataFrame(table))

@@ -26,7 +26,7 @@ class Resident(llmabm.TownAgent):
 
     async def act(self) -> None:
         """Choose an action, then a place, and go there."""
-        action = await self.choose_action(self.model.features.offered(self))
+        action = await self.choose_action(self.model.rulebook.offered(self))
         decision = self.last_decision
         if not action.to:
             self.perform(action)
@@ -59,7 +59,7 @@ class Resident(llmabm.TownAgent):
             news=model.news,
             role=words.role(self.role),
             household=words.alone if self.household.size == 1 else words.together,
-            needs=model.features.told(self),
+            needs=model.rulebook.told(self),
             day=words.weekend if model.weekend else words.weekday,
             time=clock(self.deciding_for),
         )

@@ -75,8 +75,8 @@ class Lockdown(llmabm.TownModel):
         self.residents = [self.make_resident(person) for person in population]
         self._make_friends()
         self.add_feature(features or Path(__file__).with_name("daily_life.toml"))
-        options = {*self.features.actions, *self.other_options}
-        for name in self.offsets.keys() - options:
+        options = {*self.rulebook.actions, *self.other_options}
+        for name in self.choice_offsets.keys() - options:
             raise llmabm.InputError(
                 f"The offset {name!r} names no option. They are: {', '.join(sorted(options))}."
             )
@@ -98,7 +98,7 @@ class Lockdown(llmabm.TownModel):
                 self._due[self.hour + 1].append((resident, hour))
         self.step_together(deciding)
 
-    def limits(self) -> list[str]:
+    def report_limits(self) -> list[str]:
         """Say what this scenario assumes."""
         limits = [
             "Durations, needs and the default population shares are assumptions, not fitted to this town."
@@ -136,7 +136,7 @@ class Lockdown(llmabm.TownModel):
         else:
             timeline = llmabm.Timeline()
         if lockdown_day == "default":
-            lockdown_day = None if policy else 7
+            self.settled_parameters["lockdown_day"] = lockdown_day = None if policy else 7
         if lockdown_day is None or lockdown_day == "none":
             return timeline
         if not isinstance(lockdown_day, int | np.integer) or lockdown_day < 0:

@@ -29,7 +29,7 @@ def what_if(
     if model.llm is None:
         raise llmabm.InputError("what_if needs a language model, and this model runs on rules.")
     day = SimpleNamespace(news=news, weekend=weekend, hour=hour, day=0, locked_down=False)
-    day.words, day.features = model.words, model.features
+    day.words, day.rulebook = model.words, model.rulebook
     resident: Any = SimpleNamespace(
         model=day,
         role=role,
@@ -42,5 +42,5 @@ def what_if(
         place_state={},
         prompt=lambda template, **facts: model.prompts.render(template, facts),
     )
-    options = {action.name: action.says for action in model.features.offered(resident)}
+    options = {action.name: action.says for action in model.rulebook.offered(resident)}
     return model.llm.weigh(Resident.situation(resident), options)

@@ -79,7 +79,8 @@ def test_processes_that_share_a_cache_agree_on_the_first_answer(tmp_path):
 
 
 def test_a_kill_loses_only_the_batch_in_progress(tmp_path):
-    code = "scripted(lambda p, t: os.kill(os.getpid(), 9) if '7' in p.user else -1.0, cache=sys.argv[1]).answer(choices(10))"
+    code = "die = lambda p, t: os.kill(os.getpid(), 9) if '7' in p.user else -1.0\n"
+    code += "scripted(die, cache=sys.argv[1]).answer(choices(10))"
     assert in_another_process(code, tmp_path / "cache").wait() == -9
     llm = scripted(cache=tmp_path / "cache")
     llm.answer(choices(10))

@@ -54,6 +54,8 @@ def test_a_changed_object_is_rendered_again(tmp_path):
         ("{{ persona.__class__.__mro__ }}", "unsafe"),
         ("{% include '../pyproject.toml' %}", "no prompt file"),
         ("", "empty"),
+        ("A flood.{% block user %}Now?{% endblock %}", "outside its blocks"),
+        ("{{ persona + 1 }}", "q.jinja failed"),
     ],
 )
 def test_a_bad_template_is_named(tmp_path, text, message):

@@ -49,6 +49,8 @@ def point_at(monkeypatch, tmp_path, port):
     address = f"http://127.0.0.1:{port}"
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address)
+    files = address + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", files)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "shared"))
 
@@ -146,7 +148,7 @@ def test_conversion_checks_for_space_first(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("source", ["missing.gguf", "folder/missing.gguf", "./no/such/folder", ""])
 def test_a_missing_model_is_named(source):
-    with pytest.raises(LLMError, match="was not found. Give"):
+    with pytest.raises(LLMError, match=r"was not found\. Give"):
         find_weights(source)
 
 

@@ -59,7 +59,7 @@ def test_attempts_fail_victims_add_security_and_burglars_remember():
     burglar = next(b for b in model.burglars if b.memory)
     last = attempts[attempts["burglar"] == burglar.unique_id].iloc[-1]
     assert burglar.recall(model.square_of[last["place"]]) == ("success" if last["succeeded"] else "scare")
-    events = model.events.to_frame().query("action == 'burgle' and outcome == 'done'")
+    events = model.event_log.to_frame().query("action == 'burgle' and outcome == 'done'")
     assert len(events) == attempts["succeeded"].sum() == sum(day["burglaries_home"] for day in model.daily)
 
 
@@ -91,7 +91,7 @@ def test_the_light_follows_the_season():
 def test_the_pilot_sets_the_rate(rate):
     model = Burglary(llm="rules", agents=150, burglars=60, rate=rate, lockdown_day=None, rng=2)
     model.run_for(24 * 21)
-    assert model.results()["rate_outside_lockdown"] == pytest.approx(rate, rel=0.3)
+    assert model.report_results()["rate_outside_lockdown"] == pytest.approx(rate, rel=0.3)
 
 
 def test_the_baseline_follows_the_published_formula():

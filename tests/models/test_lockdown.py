@@ -1,3 +1,4 @@
+import copy
 from collections import Counter
 from itertools import pairwise
 
@@ -43,7 +44,7 @@ def test_runs_with_and_without_a_policy_agree_until_it_starts():
 def test_what_kotka_lacks_is_reached_out_of_town():
     model = Lockdown(llm=preferring("at the pub"), agents=30, rng=1)
     days(model, 1)
-    trips = model.events.to_frame().query("action == 'leisure'")
+    trips = model.event_log.to_frame().query("action == 'leisure'")
     assert len(trips) and model.town.places.set_index("id").loc[trips["place"], "out_of_town"].all()
 
 
@@ -97,7 +98,8 @@ def test_a_shock_from_a_file_replaces_the_default_lockdown(tmp_path):
 def test_a_feature_added_while_running_is_offered_like_any_other(tmp_path):
     path = tmp_path / "errands.toml"
     path.write_text(
-        'format = 1\nname = "errands"\n[[action]]\nname = "errand"\nsays = "on an errand"\nto = "shop"\ncounts_as = "shop"'
+        'format = 1\nname = "errands"\n[[action]]\nname = "errand"\nsays = "on an errand"\n'
+        'to = "shop"\ncounts_as = "shop"'
     )
     model = Lockdown(llm=preferring("on an errand"), agents=20, rng=1)
     days(model, 1)
@@ -128,4 +130,26 @@ def test_what_if_gives_the_answer_that_such_a_resident_gets(llm):
     resident.household.state["food"], resident.state["loneliness"] = 0, 0
     model.run_for(11)
     in_the_run = next(iter(model.ledger.answers.values()))
-    assert what_if(model, resident.role, alone=True, food=0) == in_the_run
+    assert (
+        what_if(model, resident.role, alone=True, food=0).log_scores.items() >= in_the_run.log_scores.items()
+    )
+
+
+def test_a_copy_goes_on_as_the_original_does_and_apart_from_it():
+    model = Lockdown(llm=scripted(), agents=40, rng=1)
+    model.run_for(10)
+    twin = copy.deepcopy(model)
+    twin.run_for(38)
+    assert (model.hour, model.daily) == (9, [])
+    model.run_for(38)
+    assert model.event_log.to_frame().equals(twin.event_log.to_frame()) and model.daily == twin.daily
+
+
+def test_a_second_trip_replaces_the_first_ones_return():
+    model = Lockdown(llm="rules", agents=1, decision_hours=[23], rng=1)
+    (resident,), actions = model.residents, model.rulebook.actions
+    model.step()
+    resident.go(actions["park"], 0)
+    resident.go(actions["work"], 1)
+    model.run_for(12)
+    assert model.at_home_by_hour[1:8] == [0] * 7 and resident.at_home

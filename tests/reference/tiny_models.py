@@ -5,14 +5,16 @@ import string
 
 import numpy as np
 
-WORDS = ["you", "are", "at", "home", "what", "do", "now", "I", "will", "go", "to", "work", "stay", "the", "park"]
+SENTENCE = "you are at home what do now I will go to work stay the park"
 LLAMA3_SPLIT = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 SPECIAL = ["<unk>", "<s>", "</s>"]
 TEMPLATES = {
-    "llama3": "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content | trim }}</s>{% endfor %}reply\n",
+    "llama3": (
+        "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content | trim }}</s>{% endfor %}reply\n"
+    ),
     "mistral": (
         "{{ bos_token }}{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('no system') }}"
         "{% endif %}[INST] {{ m.content }} [/INST]{% endfor %}\n\n"
@@ -22,7 +24,7 @@ TEMPLATES = {
 
 def tokenizer(kind):
     space = "Ġ" if kind == "llama3" else "▁"
-    merges = [((space + word)[:n], word[n - 1]) for word in WORDS for n in range(1, len(word) + 1)]
+    merges = [((space + word)[:n], word[n - 1]) for word in SENTENCE.split() for n in range(1, len(word) + 1)]
     merges = list(dict.fromkeys(merges))
     if kind == "llama3":
         alphabet = [chr(c) for c in [*range(33, 127), *range(161, 173), *range(174, 324)]]

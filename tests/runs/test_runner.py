@@ -102,3 +102,41 @@ def test_the_estimate_knows_that_a_repeated_day_is_cheap():
     pace.spent(0, 60)
     pace.spent(1, 1)
     assert pace.seconds_left(2) == pytest.approx(2 * 60 + 6 * 1)
+
+
+def test_a_users_files_in_the_run_folder_are_never_deleted(tmp_path):
+    out = quick(tmp_path / "run").folder
+    (out / "notes.txt").write_text("mine")
+    with pytest.raises(llmabm.InputError, match=r"also holds notes\.txt"):
+        quick(out, overwrite=True)
+    with pytest.raises(llmabm.InputError, match="cannot lie inside"):
+        quick(tmp_path / "new", llm=scripted(cache=tmp_path / "new" / "cache"))
+
+
+class Own(llmabm.Model):
+    def __init__(self, reads=None, hours=(9, 14), extra=None, **kwargs):
+        super().__init__(**kwargs)
+        self.reads = reads
+
+    def step(self):
+        if self.reads:
+            Path(self.reads).read_text()
+
+
+def test_a_scenarios_own_error_is_not_taken_for_a_failed_write(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        llmabm.run(Own, llm=scripted(), out=tmp_path / "run", reads=str(tmp_path / "prices.csv"))
+
+
+def test_a_broken_report_does_not_lose_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(Own, "report_sections", lambda self: 1 / 0)
+    with pytest.raises(ZeroDivisionError, match="Only the report failed"):
+        llmabm.run(Own, llm=scripted(), out=tmp_path, hours="8,17", extra={"a": "0.5"})
+    parameters = json.loads((tmp_path / "run.json").read_text())["parameters"]
+    assert (parameters["hours"], parameters["extra"]) == ([8, 17], {"a": 0.5})
+
+
+def test_settings_that_did_nothing_are_reported(tmp_path, caplog):
+    (tmp_path / "activity.jinja").write_text("In the wrong folder")
+    llmabm.run(Own, llm=scripted(), out=tmp_path / "run", prompts=tmp_path, offsets={"zzz": 1})
+    assert "never used" in caplog.text and "'zzz' had no effect" in caplog.text

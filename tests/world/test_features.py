@@ -63,7 +63,7 @@ def actor(draw=0.5):
 
 
 def rulebook(*agents, **parts):
-    book = Rulebook({"role": attrgetter("role")}, {"agent": attrgetter("state")})
+    book = Rulebook({"role": attrgetter("role")}, {"agent": attrgetter("state")}, ["activity", "other"])
     book.add(Feature.model_validate({"format": 1, "name": "test"} | parts), agents)
     return book
 
@@ -104,6 +104,7 @@ def test_rules_change_what_is_offered_and_told():
         ({"state": {"x": {"of": "agnet"}}}, "Did you mean 'agent'"),
         ({"state": {"food": {}}, "tell": [{"when": "fod < 1", "text": "x"}]}, "Did you mean 'food'"),
         ({"rule": [{"effects": {"role": "1"}}]}, "no variable"),
+        ({"tell": [{"occasion": "activty", "text": "x"}]}, "Did you mean 'activity'"),
         ({"action": [{"name": "a", "says": "x"}, {"name": "b", "says": "x"}]}, "both say"),
     ],
 )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import huggingface_hub as hub
 from huggingface_hub import constants
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError  # type: ignore[attr-defined]
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from ...errors import LLMError
@@ -55,7 +55,7 @@ class Repository:
 
     def _download(self, name: str, target: Path) -> None:
         # hf_hub_download starts again from nothing in a new process, and these files are gigabytes.
-        url = hub.hf_hub_url(self._name, name, revision=self.revision, endpoint=constants.ENDPOINT)
+        url = hub.hf_hub_url(self._name, name, revision=self.revision)
         metadata = hub.get_hf_file_metadata(url, timeout=30)
         size = metadata.size or 0
         partial = target.with_name(f"{target.name}.part")
@@ -112,8 +112,8 @@ class Repository:
                     "its terms and set HF_TOKEN."
                 ) from error
             raise LLMError(
-                f"Could not reach Hugging Face to download {self._name} ({str(error).strip()[:120]}). Check the "
-                "network and run again: the download continues where it stopped. Or give a local model."
+                f"Could not reach Hugging Face to download {self._name} ({str(error).strip()[:120]}). "
+                "Check the network and run again: it continues where it stopped. Or give a local model."
             ) from error
 
 

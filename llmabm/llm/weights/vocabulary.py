@@ -78,7 +78,7 @@ def _steps(stage: dict[str, Any] | None) -> list[dict[str, Any]]:
 
 
 def _pre_tokenizer(tokenizer: dict[str, Any], folder: Path) -> str:
-    """Name llama.cpp's rule for splitting text. A wrong one would shift scores silently, so none is guessed."""
+    """Name llama.cpp's rule for splitting text. None is guessed: a wrong one would shift the scores."""
     steps = _steps(tokenizer.get("pre_tokenizer"))
     kinds = [step["type"] for step in steps]
     if kinds == ["Digits", "ByteLevel"] and steps[0]["individual_digits"]:
