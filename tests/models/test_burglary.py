@@ -118,7 +118,7 @@ def test_the_report_compares_with_recorded_burglary(shared_data, tmp_path):
     files = {"town": shared_data / "newport/newport_centre.osm.pbf"}
     files["observed"] = shared_data / "observed/2020-02-gwent-street.csv"
     llmabm.run("burglary", llm="rules", out=tmp_path, agents=200, boldness=1, days=2, **files)
-    assert "proportional to homes" in (tmp_path / "report.html").read_text().lower()
+    assert "in proportion to dwellings (95% of draws)" in (tmp_path / "report.html").read_text().lower()
 
 
 @pytest.mark.parametrize("name", ["rate", "burglars", "boldness"])

@@ -17,7 +17,7 @@ def days(model, n):
 
 
 def test_compliance_is_the_models_answer_and_not_a_rule():
-    defiant = days(Lockdown(llm=preferring("with friends"), agents=60, lockdown_day=1, rng=1), 2)
+    defiant = days(Lockdown(llm=preferring("meeting up"), agents=60, lockdown_day=1, rng=1), 2)
     assert defiant["lockdown"].tolist() == [0, 1]
     assert defiant["share_at_home"].diff().abs().max() < 0.03 and defiant["share_at_home"].max() < 0.6
     homely = days(Lockdown(llm=preferring("at home"), agents=60, lockdown_day=1, rng=1), 2)
