@@ -18,6 +18,7 @@ from .agent import Agent, Decision
 from .errors import InputError, StepError, suggest
 from .files import bundled
 from .llm.answers import Answer
+from .llm.dispatch import Dispatcher
 from .llm.ledger import Ledger
 from .llm.questions import Question, check_temperature
 from .llm.scheduler import LLM
@@ -41,6 +42,9 @@ class Model(mesa.Model):  # type: ignore[misc]
         temperature: Above 1 makes every choice more even, and below 1 more decided.
         offsets: Log-odds to add to options, by name, wherever they are offered.
         prompts: A folder of your own templates, which also overrides bundled ones of the same name.
+        emulate: Let an emulator answer where its audited mean error is below this, such as 0.05.
+        small_llm: A smaller model that answers in front of `llm`, under the same audit.
+        llm_for: Other models for some questions, by the name of the question's template.
 
     Attributes:
         choice_temperature: `temperature`, under a name that leaves that one free for the weather.
@@ -72,6 +76,9 @@ class Model(mesa.Model):  # type: ignore[misc]
         temperature: float = 1.0,
         offsets: Mapping[str, float] | None = None,
         prompts: Path | str | None = None,
+        emulate: float | None = None,
+        small_llm: str | None = None,
+        llm_for: Mapping[str, str] | None = None,
         **kwargs: Any,
     ) -> None:
         known = parameters_of(type(self))
@@ -83,6 +90,7 @@ class Model(mesa.Model):  # type: ignore[misc]
         if not all(isinstance(x, int | float) and math.isfinite(x) for x in self.choice_offsets.values()):
             raise InputError(f"Each offset must be a finite number, but got {self.choice_offsets!r}.")
         self.llm = llm
+        self.dispatcher = Dispatcher(emulate=emulate, small_llm=small_llm, llm_for=llm_for)
         own = [Path(prompts).expanduser()] if prompts else []
         self.prompts = Templates([*own, bundled("prompts")], read_text)
         self.rulebook = Rulebook(
@@ -196,7 +204,7 @@ class Model(mesa.Model):  # type: ignore[misc]
     def _answer(self, questions: Sequence[Question]) -> Sequence[Answer]:
         if self._llm is None:
             raise StepError(f"An agent asked {questions[0].prompt.user[-60:]!r}, but this run uses rules.")
-        return self._llm.answer(questions, self.ledger, self.on_batch)
+        return self.dispatcher.answer(self._llm, questions, self.ledger, self.seed, self.on_batch)
 
     def _advance_time(self, until: float) -> None:
         # After an exception Mesa loses its step event: time would advance while nothing happened.

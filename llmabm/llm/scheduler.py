@@ -60,6 +60,13 @@ class LLM:
         self._answers: dict[Question, Answer] = {}
         self._rows: _Rows = {}
         self._unsaved: _Rows = {}
+        self._siblings: dict[str, LLM] = {}
+
+    def sibling(self, name: str) -> "LLM":
+        """Return another model that uses the same cache. A run gets every further model this way."""
+        if name not in self._siblings:
+            self._siblings[name] = LLM(name, cache=self.cache_file or False)
+        return self._siblings[name]
 
     def identity(self) -> Mapping[str, str]:
         """Return the model's name and fingerprint, after fetching it if needed and checking the cache."""
@@ -172,6 +179,8 @@ class LLM:
     def close(self) -> None:
         """Free the weights. They load again on the next miss."""
         self._backend.close()
+        for sibling in self._siblings.values():
+            sibling.close()
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # a copy of a model shares the weights and the cache

@@ -24,6 +24,11 @@ class Resident(llmabm.TownAgent):
         self.friends: list[int] = []
         self.deciding_for = 0
 
+    def describe(self) -> str:
+        """Say who this is."""
+        words = self.model.words
+        return f"{words.alone if self.household.size == 1 else words.together} You are {words.role(self.role)}."
+
     async def act(self) -> None:
         """Choose an action, then a place, and go there."""
         action = await self.choose_action(self.model.rulebook.offered(self))
