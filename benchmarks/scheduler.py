@@ -44,8 +44,9 @@ def chat(llama: Llama, question: Choice) -> None:
     """Decide in the usual way. The options go in the system message, where the loop's cache keeps them."""
     schema = {"type": "object", "properties": {"action": {"enum": question.options}}, "required": ["action"]}
     system = f"{question.prompt.system} Answer in JSON, with one action of: {', '.join(question.options)}."
+    user = "{} It is {day}, {time}.".format(question.prompt.user, **question.prompt.facts)
     reply = llama.create_chat_completion(
-        [{"role": "system", "content": system}, {"role": "user", "content": question.prompt.user}],
+        [{"role": "system", "content": system}, {"role": "user", "content": user}],
         response_format={"type": "json_object", "schema": schema},
         max_tokens=40,
         temperature=1.0,
