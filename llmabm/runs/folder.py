@@ -5,7 +5,9 @@ import os
 import platform
 from collections.abc import Mapping
 from datetime import date
+from functools import cache
 from importlib.metadata import version
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..errors import InputError
-from ..llm.answers import Distribution
+from ..files import written_whole
+from ..llm.answers import Answer, Distribution
 from ..llm.ledger import Ledger
-from ..llm.questions import Choice, Writing
+from ..llm.questions import Choice, Question, Writing
 from ..model import Model, parameters_of
 from ..town_model import TownModel
 
@@ -24,6 +27,7 @@ FORMAT = 1
 FILES = ("run.json", "daily.csv", "events.parquet", "answers.parquet", "report.html")
 
 _PACKAGES = ("llmabm", "llama-cpp-python", "mesa", "mesa-geo", "numpy")
+_ROWS_AT_ONCE = 5_000
 _TEXTS = pa.list_(pa.string())
 _ANSWERS = pa.schema(
     [
@@ -37,6 +41,8 @@ _ANSWERS = pa.schema(
         ("settings", pa.string()),
         ("text", pa.string()),
         ("cut", pa.bool_()),
+        ("source", pa.string()),
+        ("emulated", pa.bool_()),
     ]
 )
 
@@ -56,9 +62,9 @@ def check_destination(out: Path, overwrite: bool) -> None:
 
 
 def describe_run(
-    model: Model, scenario: str, given: Mapping[str, Any], days: int, seconds: float
+    model: Model, scenario: str, given: Mapping[str, Any], days: int, seconds: float, *, results: bool = True
 ) -> dict[str, Any]:
-    """Return the content of run.json."""
+    """Return what run.json says of a model. A scenario's `results` may make no sense before it has run."""
     defaults = {name: parameter.default for name, parameter in parameters_of(type(model)).items()}
     parameters = {
         name: value
@@ -73,11 +79,12 @@ def describe_run(
         "days": days,
         "agents": len(model.agents),
         "model": dict(model.llm.identity()) if model.llm else {"name": "rules"},
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+        "versions": versions(),
         "prompts": dict(sorted(model.prompts.used.items())),
         "features": [feature.model_dump(exclude_defaults=True) for feature in model.rulebook.in_force],
-        "extensions": [],
-        "results": model.report_results(),
+        "extensions": model.extensions,
+        "emulation": model.dispatcher.record(),
+        "results": model.report_results() if results else {},
         "stats": model.ledger.stats | {"seconds": round(seconds, 3)},
     }
     if isinstance(model, TownModel):
@@ -88,38 +95,53 @@ def describe_run(
     return described
 
 
+@cache
+def versions() -> dict[str, str]:
+    """Return the versions of Python and of the packages that outputs depend on."""
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+
+
+def write_record(record: Mapping[str, Any], folder: Path) -> None:
+    """Write run.json."""
+    with written_whole(folder / "run.json") as scratch:
+        scratch.write_text(json.dumps(record, indent=2), encoding="utf-8")
+
+
 def write_answers(ledger: Ledger, path: Path) -> None:
     """Write each distinct question with its answer, before offsets and temperature."""
-    rows = []
-    for question, answer in ledger.answers.items():
-        prompt = question.prompt
-        row: dict[str, Any] = {
-            name: getattr(prompt, name) for name in ("template", "system", "user", "reply")
-        }
-        row |= {"question": question.id, "facts": _as_json(prompt.facts)}
-        row["times_asked"] = ledger.times_asked[question]
-        if isinstance(question, Choice) and isinstance(answer, Distribution):
-            row |= {"options": question.options, "phrasings": question.phrasings, "coverage": answer.coverage}
-            row |= {"log_scores": list(answer.log_scores.values()), "probabilities": list(answer.values())}
-        elif isinstance(question, Writing) and not isinstance(answer, Distribution):
-            names = ("seed", "max_tokens", "temperature", "stop", "schema")
-            row["settings"] = _as_json({name: getattr(question, name) for name in names})
-            row |= {"text": answer.text, "cut": answer.cut}
-        rows.append(row)
-    pq.write_table(pa.Table.from_pylist(rows, _ANSWERS.with_metadata({"format": str(FORMAT)})), path)
+    with pq.ParquetWriter(path, _ANSWERS.with_metadata({"format": str(FORMAT)})) as file:
+        for some in batched(ledger.answers.items(), _ROWS_AT_ONCE):
+            rows = [_answer_row(q, answer) | {"times_asked": ledger.times_asked[q]} for q, answer in some]
+            file.write_table(pa.Table.from_pylist(rows, _ANSWERS))
+
+
+def _answer_row(question: Question, answer: Answer) -> dict[str, Any]:
+    prompt = question.prompt
+    row: dict[str, Any] = {name: getattr(prompt, name) for name in ("template", "system", "user", "reply")}
+    row |= {"question": question.id, "facts": _as_json(prompt.facts), "source": "llm", "emulated": False}
+    if isinstance(question, Choice) and isinstance(answer, Distribution):
+        row |= {"options": question.options, "phrasings": question.phrasings, "coverage": answer.coverage}
+        row |= {"log_scores": list(answer.log_scores.values()), "probabilities": list(answer.values())}
+        row |= {"source": answer.source, "emulated": answer.emulated}
+    elif isinstance(question, Writing) and not isinstance(answer, Distribution):
+        names = ("seed", "max_tokens", "temperature", "stop", "schema")
+        row["settings"] = _as_json({name: getattr(question, name) for name in names})
+        row |= {"text": answer.text, "cut": answer.cut}
+    return row
 
 
 def _as_json(value: Any) -> str:
-    return json.dumps(_plain(value), ensure_ascii=False)
+    return json.dumps(plain(value), ensure_ascii=False)
 
 
-def _plain(item: Any) -> Any:
+def plain(item: Any) -> Any:
+    """Return a value as JSON can hold it. Other objects become the name of their type."""
     if isinstance(item, np.generic | np.ndarray):
         item = item.tolist()
     if isinstance(item, Mapping):
-        return {str(key): _plain(value) for key, value in item.items()}
+        return {str(key): plain(value) for key, value in item.items()}
     if isinstance(item, list | tuple):
-        return list(map(_plain, item))
+        return list(map(plain, item))
     if isinstance(item, str | int | float | None):
         return item
     return str(item) if isinstance(item, os.PathLike | date) else f"<{type(item).__name__}>"

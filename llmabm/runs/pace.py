@@ -1,6 +1,11 @@
-"""An estimate of the time that a run has left."""
+"""A run's progress bar, with an estimate of the time left."""
 
-from collections.abc import Hashable, Sequence
+import time
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+
+from ..model import Model
+from ..progress import progress_bar, time_left
 
 
 class Pace:
@@ -31,3 +36,36 @@ class Pace:
             if done:
                 left += (self._is_first.count(sort) - done) * seconds / done
         return left
+
+
+@contextmanager
+def days_bar(
+    model: Model, title: str, days: range, steps: int, *, show: bool
+) -> Iterator[Callable[[], None]]:
+    """Show progress through some days, from `steps` on. Yield a function to call after each step."""
+    pace = Pace([model.kind_of_day(day) for day in days])
+    per_day = model.steps_per_day
+    with progress_bar(title, len(days), show=show) as update:
+        last = time.monotonic()
+
+        def report(done: int, total: int) -> None:
+            nonlocal last
+            now, day = time.monotonic(), min(steps // per_day, days[-1])
+            pace.spent(day - days.start, now - last)
+            last = now
+            days_done = min(len(days), (steps + done / total) / per_day - days.start)
+            left = pace.seconds_left(days_done)
+            parts = [f"day {day}", f"new question {done} of {total}" if done < total else ""]
+            update(days_done, ", ".join(filter(None, [*parts, time_left(left) if left else ""])))
+
+        def stepped() -> None:
+            nonlocal steps
+            report(1, 1)
+            steps += 1
+
+        before = model.on_batch
+        model.on_batch = report if show else before
+        try:
+            yield stepped
+        finally:
+            model.on_batch = before

@@ -3,12 +3,12 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from ..llm.answers import Distribution
@@ -20,23 +20,57 @@ from . import plots
 _SITUATIONS = 16
 
 
-def write_report(model: Model, record: dict[str, Any], daily: pd.DataFrame, path: Path) -> None:
-    """Write the report of a finished run."""
-    standard = _town_sections(model, daily) if isinstance(model, TownModel) else _other_sections(daily)
+def write_report(
+    model: Model, record: dict[str, Any], daily: pd.DataFrame, path: Path, story: Section | None = None
+) -> None:
+    """Write the report of a run. `story` tells what its agents asked for."""
+    sections = [story] if story else []
+    if not daily.empty:
+        standard = _town_sections(model, daily) if isinstance(model, TownModel) else _other_sections(daily)
+        sections = [*model.report_sections(), *sections, *standard]
+    if audit := model.dispatcher.section():
+        sections.append(audit)
+    coverage, name = _mean_coverage(model), record["model"]["name"]
+    limits = [
+        *model.report_limits(),
+        *model.dispatcher.limits(),
+        "This is one run with one seed. It shows what these agents did, and is not evidence of what people "
+        "would do."
+        + ("" if coverage is None else " Another model, or other wording, can give other results."),
+    ]
+    if record.get("auto_approval"):
+        limits.insert(0, "Review was automatic: requests that passed the checks were approved unread.")
+    _render(
+        "report.html.jinja",
+        path,
+        title=type(model).__name__ + (f" in {record['town']['name']}" if "town" in record else ""),
+        subtitle=f"{record['agents']:,} agents, {record['days']} days, seed {record['seed']}. "
+        f"Decisions by {'fixed rules' if name == 'rules' else name}.",
+        limits=limits,
+        sections=sections,
+        run=record,
+        situations=_situations(model),
+        coverage=coverage,
+    )
+
+
+def write_page(
+    path: Path, title: str, subtitle: str, limits: Sequence[str], sections: Sequence[Section]
+) -> None:
+    """Write a page of sections in the style of a run's report."""
+    _render("page.html.jinja", path, title=title, subtitle=subtitle, limits=limits, sections=sections)
+
+
+def _render(template: str, path: Path, **values: Any) -> None:
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters |= {"png": _png, "cell": _cell}
-    template = environment.from_string(Path(__file__).with_name("report.html.jinja").read_text("utf-8"))
-    page = template.render(
-        title=type(model).__name__,
-        run=record,
-        sections=[*model.report_sections(), *standard],
-        situations=_situations(model),
-        coverage=_mean_coverage(model),
-        limits=model.report_limits(),
-    )
-    path.write_text(page, encoding="utf-8", errors="replace")
+    path.write_text(environment.get_template(template).render(values), encoding="utf-8", errors="replace")
 
 
 def _town_sections(model: TownModel, daily: pd.DataFrame) -> Iterator[Section]:
@@ -81,7 +115,12 @@ def _situations(model: Model) -> list[dict[str, Any]]:
             ranks[question.prompt.template] = rank = ranks.get(question.prompt.template, 0) + 1
             if rank <= _SITUATIONS:
                 likeliest = sorted(answer.items(), key=lambda pair: -pair[1])[:8]
-                row = {"prompt": question.prompt, "times": times, "options": likeliest}
+                row = {
+                    "prompt": question.prompt,
+                    "times": times,
+                    "options": likeliest,
+                    "source": answer.source,
+                }
                 found.append((rank > 2, -times, len(found), row | {"coverage": answer.coverage}))
     return sorted((row for *_, row in sorted(found)[:_SITUATIONS]), key=lambda row: -row["times"])
 

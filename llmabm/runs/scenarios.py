@@ -37,6 +37,16 @@ def find_scenario(name: str | type[Model]) -> type[Model]:
     return found
 
 
+def name_of(scenario: str | type[Model]) -> str:
+    """Return what a run folder calls a scenario."""
+    if isinstance(scenario, str):
+        return scenario
+    for name, class_name in BUNDLED.items():
+        if (scenario.__module__, scenario.__name__) == (f"llmabm.models.{name}.model", class_name):
+            return name
+    return scenario.__name__
+
+
 def _from_file(path: Path, class_name: str) -> object:
     if not path.is_file():
         raise InputError(f"The scenario file {path} does not exist.")
@@ -80,7 +90,7 @@ def _converted(value: Any, parameter: inspect.Parameter, model_class: type[Model
         readings.append([part.strip() for part in value.split(",")])
         with suppress(ValueError):
             readings.insert(1, json.loads(value))
-    wanted = _declared_type(parameter, model_class)
+    wanted = declared_type(parameter, model_class)
     if wanted is Any:
         return _guessed(value, listed=isinstance(parameter.default, list | tuple))
     try:
@@ -111,7 +121,8 @@ def _guessed(value: Any, listed: bool = False) -> Any:
     return value
 
 
-def _declared_type(parameter: inspect.Parameter, model_class: type[Model]) -> Any:
+def declared_type(parameter: inspect.Parameter, model_class: type[Model]) -> Any:
+    """Return a constructor parameter's type, or Any if nothing tells it."""
     annotation = parameter.annotation
     if isinstance(annotation, str):  # postponed annotations
         with suppress(NameError):

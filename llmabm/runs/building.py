@@ -1,0 +1,72 @@
+"""From a scenario and its settings to a checked model, with no folder."""
+
+import logging
+import os
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from ..errors import InputError, suggest
+from ..llm.scheduler import DEFAULT_MODEL, LLM
+from ..model import LLMSource, Model
+from ..town_model import TownModel
+from .entries import Review
+from .scenarios import check_parameters, find_scenario
+
+log = logging.getLogger("llmabm")
+
+
+def open_llm(llm: LLMSource, cache: str | os.PathLike[str] | None = None) -> LLM | None:
+    """Return the language model that a run's `llm` and `cache` mean, or None for "rules"."""
+    if isinstance(llm, LLM):
+        if cache is not None:
+            raise InputError("An llmabm.LLM has its own cache. Give `cache` to it, not to the run.")
+        return llm
+    return None if llm == "rules" else LLM(DEFAULT_MODEL if llm is None else llm, cache=cache or True)
+
+
+def build_model(
+    scenario: str | type[Model], llm: LLM | None, seed: int, parameters: Mapping[str, Any]
+) -> Model:
+    """Check and convert the parameters, and make the model. `llm` is what `open_llm` returns."""
+    model_class = find_scenario(scenario)
+    if "rng" in parameters:
+        raise InputError("Give the seed with --seed, or seed=, rather than as rng.")
+    model = model_class(**check_parameters(model_class, {**parameters, "llm": llm or "rules", "rng": seed}))
+    if llm and (model.llm is not llm or model.seed != seed):
+        raise InputError(f"{model_class.__name__} must pass `llm` and `rng` on to llmabm.Model.")
+    return model
+
+
+def check_days(model_class: type[Model], days: int | None) -> int:
+    """Return how many days to run."""
+    days = model_class.default_days if days is None else days
+    if not isinstance(days, int) or days < 1:
+        raise InputError(f"days must be a whole number of at least 1, not {days!r}.")
+    return days
+
+
+def check_review(review: str) -> Review:
+    """Refuse an unknown way of reviewing requests."""
+    modes: tuple[Review, ...] = get_args(Review.__value__)
+    for mode in modes:
+        if mode == review:
+            return mode
+    raise InputError(f"review cannot be {review!r}. {suggest(str(review), modes)}")
+
+
+def day_row(model: Model, day: int) -> dict[str, Any]:
+    """Return the row of `daily.csv` for a day whose last step has just been taken."""
+    return model.daily[-1] if isinstance(model, TownModel) else {"day": day} | model.summarise_day()
+
+
+def warn_of_unused_settings(model: Model) -> None:
+    """After a run, point out the prompt files and offsets that made no difference to it."""
+    for path in model.prompts.unused():
+        log.warning(
+            "The run never used %s. To override a bundled prompt, give it the same subfolder and name.", path
+        )
+    offered = {option for question in model.ledger.answers for option in getattr(question, "options", ())}
+    for name in sorted(model.choice_offsets.keys() - offered):
+        log.warning("The offset %r had no effect: the language model was never offered that option.", name)
+    if model.llm is None and model.choice_temperature != 1:
+        log.warning("The temperature has no effect on rules.")

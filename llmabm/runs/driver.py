@@ -1,0 +1,148 @@
+"""The order of things in one step of a run, and the outputs that come of the steps."""
+
+import hashlib
+import json
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from ..extend import ExtensionLoop
+from ..files import written_whole
+from ..model import Model
+from ..section import Section
+from ..world.events import SCHEMA, Event
+from ..world.tables import write_csv
+from .building import day_row
+from .entries import Step
+from .folder import describe_run, plain, write_answers, write_record
+from .journal import History
+from .recording import Recorder
+from .report import write_report
+from .spool import Spool
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a run left: its folder, the content of its run.json and daily.csv, and the model as it ended.
+
+    Attributes:
+        summary: What its agents asked for, and how to review that.
+    """
+
+    folder: Path
+    record: dict[str, Any]
+    daily: pd.DataFrame
+    model: Model
+    summary: str = ""
+
+
+class Driver:
+    """Steps a model and keeps what it gives. `Session` adds the folder, the journal and the interventions."""
+
+    model: Model
+    loop: ExtensionLoop | None = None
+    _history: History
+    _recorder: Recorder
+    _spool: Spool | None = None
+
+    def __init__(self, days: int) -> None:
+        self.days, self.steps = days, 0
+        self.rows: list[dict[str, Any]] = []
+        self._seconds = self._seconds_saved = 0.0
+        self._events_seen = 0
+
+    @property
+    def ended(self) -> bool:
+        """Whether the planned days are done, or the model has asked to stop and its day is over."""
+        per_day = self.model.steps_per_day
+        stopped = self.steps > 0 and self.steps % per_day == 0 and not self.model.running
+        return (stopped and self.model.failure is None) or self.steps >= self.days * per_day
+
+    def _take_step(self) -> None:
+        model, started, asked = self.model, time.perf_counter(), self.model.ledger.decisions
+        day, within = divmod(self.steps, model.steps_per_day)
+        with self._recorder.recording():
+            model.step()
+            row = day_row(model, day) if within == model.steps_per_day - 1 else None
+        events = model.event_log.since(self._events_seen)
+        digest = hashlib.blake2b(json.dumps(events, default=plain).encode(), digest_size=8).hexdigest()
+        self._seconds += time.perf_counter() - started
+        step = Step(
+            step=self.steps,
+            agents=len(model.agents),
+            decisions=model.ledger.decisions - asked,
+            events=len(events),
+            digest=digest,
+            row=plain(row),
+            seconds=round(self._seconds - self._seconds_saved, 5),
+        )
+        self._checkpoint(step, events)
+        self.steps, self._events_seen = self.steps + 1, self._events_seen + len(events)
+        if row is not None:
+            self.rows.append(row)
+            if self.loop:
+                self._recorder.hearing = True
+                try:
+                    self.loop.listen()
+                finally:
+                    self._recorder.hearing = False
+            table, self._events_seen = model.event_log.drain(), 0
+            if self._spool:
+                self._spool.add(table)
+
+    def _checkpoint(self, step: Step, events: list[Event]) -> None:
+        self._recorder.journal.write(step)
+        self._seconds_saved = self._seconds
+
+    def _describe(self, status: str, *, results: bool = False) -> dict[str, Any]:
+        start, plans = self._history.start, self._history.plans
+        with self._recorder.recording():
+            results = results and bool(self.rows)
+            record = describe_run(
+                self.model, start.scenario, start.shown, len(self.rows), self._seconds, results=results
+            )
+        if self.loop:
+            # The loop misses work that a kill cut short, and the journal that of `llmabm requests`.
+            stats, noted = record["stats"], dict(self._recorder.request_cost)
+            more = {name: max(self.loop.stats[name], noted[name]) for name in ("tokens_decoded", "llm_seconds")}
+            stats["request_tokens"] = int(more["tokens_decoded"])
+            stats["tokens_decoded"] += stats["request_tokens"]
+            for name in ("llm_seconds", "seconds"):
+                stats[name] = round(stats[name] + more["llm_seconds"], 3)
+        return (
+            {"format": record["format"], "status": status}
+            | record
+            | {"steps": self.steps, "days_planned": self.days, "resumes": len(plans) - 1}
+            | {"review": plans[-1].review, "auto_approval": any(plan.review == "auto" for plan in plans)}
+            | {"author_llm": start.author_llm}
+            | {"other_models": {name: each for name, each in self._recorder.identities.items() if name}}
+        )
+
+    def _write_outputs(
+        self, folder: Path, story: Section | None, **extra: Any
+    ) -> tuple[dict[str, Any], pd.DataFrame, Exception | None]:
+        """Write run.json last, so that its status vouches for the rest. Return any error of the report."""
+        assert self._spool is not None
+        record = self._describe("finished" if self.ended else "stopped", results=True) | extra
+        daily = pd.DataFrame(self.rows) if self.rows else pd.DataFrame(columns=["day"])
+        write_csv(daily, folder / "daily.csv")
+        with written_whole(folder / "events.parquet") as scratch:
+            columns = [list(column) for column in zip(*self.model.event_log.since(0), strict=True)]
+            self._spool.write(scratch, pa.table(columns, schema=SCHEMA) if columns else None)
+        with written_whole(folder / "answers.parquet") as scratch:
+            write_answers(self.model.ledger, scratch)
+        report_error = None
+        with written_whole(folder / "report.html") as scratch, self._recorder.recording():
+            try:
+                write_report(self.model, record, daily, scratch, story)
+            except OSError:
+                raise
+            except Exception as error:  # a scenario's own plot must not cost it the run
+                report_error = error
+                scratch.write_text("The report failed. The run's other files are whole.\n", encoding="utf-8")
+        write_record(record, folder)
+        return record, daily, report_error

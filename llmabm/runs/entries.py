@@ -1,0 +1,114 @@
+"""The kinds of line in a run's journal."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
+
+FORMAT = 1
+
+type Review = Literal["ask", "later", "auto", "off"]
+
+
+class Start(BaseModel):
+    """The first line: all that is needed to build the model again.
+
+    Attributes:
+        stored: The parameters that were given, as `inputs.store_parameters` encodes them.
+        shown: The same, as run.json shows them.
+        rules: Whether the run has no language model.
+        origins: Versions and hashes of what the folder does not hold, to explain a divergence.
+    """
+
+    kind: Literal["start"] = "start"
+    format: int = FORMAT
+    id: str
+    scenario: str
+    seed: NonNegativeInt
+    stored: dict[str, Any]
+    shown: dict[str, Any]
+    rules: bool
+    author_llm: str | None
+    origins: dict[str, str]
+
+
+class Plan(BaseModel):
+    """Written by each process that takes up the run."""
+
+    kind: Literal["plan"] = "plan"
+    days: Annotated[PositiveInt, Field(le=1_000_000)]
+    review: Review
+
+
+class Identity(BaseModel):
+    """A language model's name and fingerprint. `llm` is "" for the main one, or a further one's name."""
+
+    kind: Literal["identity"] = "identity"
+    llm: str
+    identity: dict[str, Any]
+
+
+class Answers(BaseModel):
+    """A language model's answers to the questions that the run had not put to it before, by their id."""
+
+    kind: Literal["answers"] = "answers"
+    llm: str
+    log_scores: dict[str, Annotated[dict[str, float], Field(min_length=1)]]
+    texts: dict[str, tuple[str, bool]]
+
+
+class Cost(BaseModel):
+    """A language model's work since the last such line: the run's own, or `for_requests`."""
+
+    kind: Literal["cost"] = "cost"
+    tokens_decoded: int = 0
+    llm_seconds: float = 0.0
+    evaluated: int = 0
+    for_requests: bool = False
+
+    def add(self, more: "Cost") -> None:
+        """Add other work to this."""
+        self.tokens_decoded += more.tokens_decoded
+        self.llm_seconds += more.llm_seconds
+        self.evaluated += more.evaluated
+
+
+class Installed(BaseModel):
+    """An extension was put in force or, with no text, withdrawn."""
+
+    kind: Literal["extension"] = "extension"
+    name: str
+    text: str | None
+
+
+class ShockAdded(BaseModel):
+    """A shock was added to the timeline."""
+
+    kind: Literal["add_shock"] = "add_shock"
+    shock: dict[str, Any]
+
+
+class ShockEnded(BaseModel):
+    """The shocks of one name were ended."""
+
+    kind: Literal["end_shock"] = "end_shock"
+    name: str
+
+
+class Step(BaseModel):
+    """The checkpoint after a step: what running it again must give. A day's last step has the day's row."""
+
+    kind: Literal["step"] = "step"
+    step: NonNegativeInt
+    agents: int
+    decisions: int
+    events: int
+    digest: str
+    row: dict[str, Any] | None
+    seconds: float
+
+
+type Intervention = Installed | ShockAdded | ShockEnded
+type Entry = Annotated[
+    Start | Plan | Identity | Answers | Cost | Installed | ShockAdded | ShockEnded | Step,
+    Field(discriminator="kind"),
+]

@@ -1,0 +1,66 @@
+"""What a run rests on besides its folder, and what this computer remembers of the runs that it began.
+
+A folder may come from anyone. So the models and the cache that a resumed run uses come from the user, or
+from this memory, and never from the folder.
+"""
+
+import hashlib
+import inspect
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ..errors import StorageError
+from ..files import cache_home, written_whole
+from ..llm.questions import digest
+from ..llm.scheduler import LLM
+from ..model import Model
+from ..town_model import TownModel
+from .entries import Start
+from .folder import versions
+
+log = logging.getLogger("llmabm")
+
+
+class Choices(BaseModel):
+    """The language model and the cache that the user named for a run. No cache is memory alone."""
+
+    format: int = 1
+    llm: str
+    cache: str | None
+
+
+def remember(start: Start, llm: LLM) -> None:
+    """Note a run's model and cache, so that resuming it here needs no options."""
+    name = llm.identity()["name"]
+    name = str(path.absolute()) if (path := Path(name)).exists() else name
+    choices = Choices(llm=name, cache=str(llm.cache_file) if llm.cache_file else None)
+    try:
+        with written_whole(_memory_of(start)) as scratch:
+            scratch.write_text(choices.model_dump_json(), encoding="utf-8")
+    except StorageError as error:
+        log.warning("Resuming this run will need --llm. %s", error)
+
+
+def recall(start: Start) -> Choices | None:
+    """Return the choices for a run that began here with exactly these settings."""
+    with suppress(OSError, ValueError):
+        return Choices.model_validate_json(_memory_of(start).read_bytes())
+    return None
+
+
+def origins_of(model: Model) -> dict[str, str]:
+    """Return the versions and hashes of the code and the map behind a model."""
+    found = dict(versions())
+    with suppress(OSError, TypeError):  # a class from a notebook has no file
+        source = Path(inspect.getfile(type(model))).read_bytes()
+        found["the scenario's file"] = hashlib.sha256(source).hexdigest()
+    if isinstance(model, TownModel):
+        found["the town"] = model.town.fingerprint
+    return found
+
+
+def _memory_of(start: Start) -> Path:
+    return cache_home() / "runs" / f"{digest(start.model_dump()).hex()}.json"

@@ -1,0 +1,192 @@
+"""A language model whose answers go into a run's journal, and come back from it."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, LLMError
+from ..llm.answers import Answer, Distribution, Written
+from ..llm.ledger import Ledger
+from ..llm.questions import Choice, Question
+from ..llm.scheduler import LLM
+from .entries import Answers, Cost, Identity
+from .journal import Journal
+
+
+class UnknownQuestionError(LLMError):
+    """A question is not in the journal, and may not be put to a language model."""
+
+
+class Recorder:
+    """What the language models of one run share.
+
+    Args:
+        llm: The real main model, if there is one to ask.
+        journal: Where new answers go.
+
+    Attributes:
+        live: Whether the run's own new questions may be asked. While it is run again, it should have none.
+        allowed: The only further models that may be used, where their names come from someone else.
+        active: Whether the run itself is at work.
+        hearing: Whether the extension loop is. Its cost goes into the journal, and its answers do not.
+    """
+
+    def __init__(self, llm: LLM | None, journal: Journal) -> None:
+        self.real, self.journal = llm, journal
+        self.live = True
+        self.allowed: Collection[str] | None = None
+        self.identities: dict[str, dict[str, Any]] = {}
+        self.unused: defaultdict[str, dict[str, Answer]] = defaultdict(dict)
+        self.active = self.hearing = False
+        self.request_cost = Cost()
+        self._models: dict[str, RecordedLLM] = {}
+
+    def llm(self, name: str = "") -> "RecordedLLM":
+        """Return the stand-in for the main model, or for a further one."""
+        if name not in self._models:
+            self._models[name] = RecordedLLM(self, name)
+        return self._models[name]
+
+    def real_llm(self, name: str) -> LLM:
+        """Return the model that a stand-in stands for."""
+        if self.real is None:
+            raise LLMError("This run was opened with no language model, so it cannot answer new questions.")
+        self.check_allowed(name)
+        return self.real.sibling(name) if name else self.real
+
+    def check_allowed(self, name: str) -> None:
+        """Refuse a further model that only someone else's folder names."""
+        if name and self.allowed is not None and name not in self.allowed:
+            raise InputError(
+                f"This run was made elsewhere, and also uses the model {name!r}. "
+                "If you agree to that, give its name with --allow-llm."
+            )
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Mark the run's own work. Other questions, such as a trial's, are no part of the journal."""
+        before, self.active = self.active, True
+        try:
+            yield
+        finally:
+            self.active = before
+
+    def load(self, entry: Answers) -> None:
+        """Take in answers from the journal."""
+        self.unused[entry.llm] |= {id: Distribution(scores) for id, scores in entry.log_scores.items()}
+        self.unused[entry.llm] |= {id: Written(*text) for id, text in entry.texts.items()}
+
+
+class RecordedLLM(LLM):
+    """Answers from the journal where it can, and otherwise asks the real model and notes its answer."""
+
+    def __init__(self, recorder: Recorder, name: str) -> None:
+        self._recorder, self._name = recorder, name
+        self._answers = {}
+
+    def sibling(self, name: str) -> LLM:
+        """Return the stand-in for a further model."""
+        return self._recorder.llm(name)
+
+    def identity(self) -> Mapping[str, str]:
+        """Return the identity that the model had when the run first used it."""
+        recorder = self._recorder
+        if self._name not in recorder.identities:
+            identity = dict(recorder.real_llm(self._name).identity())
+            if not recorder.active:
+                return identity
+            recorder.identities[self._name] = identity
+            recorder.journal.write(Identity(llm=self._name, identity=identity))
+        return recorder.identities[self._name]
+
+    @property
+    def cache_file(self) -> Path | None:
+        """Where the real model stores answers, if anywhere."""
+        return self._recorder.real.cache_file if self._recorder.real else None
+
+    @property
+    def tokens_decoded(self) -> int:
+        """Tokens that have gone through the real model."""
+        return self._recorder.real_llm(self._name).tokens_decoded if self._recorder.real else 0
+
+    def close(self) -> None:
+        """Free the real model's weights."""
+        if self._recorder.real:
+            self._recorder.real_llm(self._name).close()
+
+    def answer(
+        self,
+        questions: Sequence[Question],
+        ledger: Ledger | None = None,
+        on_batch: Callable[[int, int], None] | None = None,
+    ) -> list[Answer]:
+        """Answer a round of questions, in order."""
+        recorder, known = self._recorder, self._answers
+        ledger = ledger or Ledger()
+        if not recorder.active and recorder.real:
+            ask = self._metered if recorder.hearing else recorder.real_llm(self._name).answer
+            return ask(questions, ledger, on_batch)
+        counts = Counter(questions)
+        if new := [question for question in counts if question not in known and not self._recall(question)]:
+            if not (recorder.live and recorder.real):
+                words = f"{new[0].prompt.user} {new[0].prompt.reply}".strip()[-400:]
+                options = f" with the options {list(new[0].options)}" if isinstance(new[0], Choice) else ""
+                raise UnknownQuestionError(f"The run never asked {words!r}{options}.")
+            self._ask(new, ledger, on_batch)
+        ledger.record(counts, known)
+        return [known[question] for question in questions]
+
+    def _recall(self, question: Question) -> bool:
+        answer = self._recorder.unused[self._name].pop(question.id, None)
+        options = tuple(answer) if isinstance(answer, Distribution) else None
+        if answer is None or options != getattr(question, "options", None):
+            return False
+        self._answers[question] = answer
+        return True
+
+    def _ask(
+        self, questions: list[Question], ledger: Ledger, on_batch: Callable[[int, int], None] | None
+    ) -> None:
+        self.identity()
+        work = Ledger()
+        answers = dict(zip(questions, self._metered(questions, work, on_batch), strict=True))
+        ledger.tokens_decoded += work.tokens_decoded
+        ledger.llm_seconds += work.llm_seconds
+        ledger.evaluated += work.evaluated
+        scores = {q.id: a.log_scores for q, a in answers.items() if isinstance(a, Distribution)}
+        texts = {q.id: (a.text, a.cut) for q, a in answers.items() if isinstance(a, Written)}
+        self._recorder.journal.write(Answers(llm=self._name, log_scores=scores, texts=texts))
+        self._answers |= answers
+
+    def _metered(
+        self, questions: Sequence[Question], ledger: Ledger, on_batch: Callable[[int, int], None] | None
+    ) -> list[Answer]:
+        """A round can take an hour, so its cost is noted after each batch, to outlive a kill."""
+        recorder, noted = self._recorder, Cost()
+        real, started = recorder.real_llm(self._name), time.perf_counter()
+        decoded, evaluated = real.tokens_decoded, ledger.evaluated
+
+        def note(done: int) -> None:
+            more = Cost(
+                tokens_decoded=real.tokens_decoded - decoded - noted.tokens_decoded,
+                llm_seconds=round(time.perf_counter() - started - noted.llm_seconds, 4),
+                evaluated=done - noted.evaluated,
+                for_requests=not recorder.active,
+            )
+            if more.tokens_decoded or more.evaluated:
+                noted.add(more)
+                recorder.journal.write(more)
+                if more.for_requests:
+                    recorder.request_cost.add(more)
+
+        def after_batch(done: int, total: int) -> None:
+            note(done)
+            if on_batch:
+                on_batch(done, total)
+
+        answers = real.answer(questions, ledger, after_batch)
+        note(ledger.evaluated - evaluated)
+        return answers

@@ -1,0 +1,199 @@
+"""Go on with a saved run, or execute it again from its folder alone."""
+
+import logging
+import shutil
+import tempfile
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, StorageError
+from ..extend import ExtensionLoop
+from ..model import LLMSource, Model
+from . import destination
+from .building import check_days, check_review
+from .divergence import DivergenceError, differing_output
+from .driver import Run
+from .entries import Plan
+from .folder import write_record
+from .inputs import INPUTS
+from .journal import JOURNAL
+from .restored import Restored
+from .saved import Saved, check_is_run
+from .session import PathLike
+from .spool import Spool
+
+log = logging.getLogger("llmabm")
+
+type Scenario = str | type[Model] | None
+
+
+def resume(
+    run: PathLike,
+    *,
+    days: int | None = None,
+    scenario: Scenario = None,
+    llm: LLMSource = None,
+    cache: PathLike | None = None,
+    review: str | None = None,
+    allow_llms: Collection[str] = (),
+    parameters: Mapping[str, Any] | None = None,
+    progress: bool = True,
+) -> Run:
+    """Do what `llmabm resume` does: catch up from the journal, then go on to the end.
+
+    Args:
+        run: The run folder.
+        days: How many days to run in all, such as more than a finished run has had.
+        scenario: Needed for a scenario of your own, because a folder never gets code run.
+        llm: Needed for a run that was begun on another computer. It must have the same weights.
+        cache: The SQLite file for answers, instead of the one that the run began with.
+        review: Another way to review requests from now on.
+        allow_llms: The further models that a run from another computer may use.
+        parameters: Those that the folder could not hold, such as Python objects.
+        progress: Whether to show progress on standard error.
+
+    Raises:
+        DivergenceError: Catching up did not give what the journal records. The run is left as it was.
+    """
+    session = take_up(Path(run), days, scenario, llm, cache, review, allow_llms, parameters or {})
+    return session.run(progress=progress)
+
+
+def take_up(
+    folder: Path,
+    days: int | None,
+    scenario: Scenario,
+    llm: LLMSource,
+    cache: PathLike | None,
+    review: str | None,
+    allow_llms: Collection[str],
+    parameters: Mapping[str, Any],
+) -> Restored:
+    """Lock a saved run, and return the session that goes on with it. The arguments are those of `resume`."""
+    check_is_run(folder := folder.expanduser())
+    lock = destination.lock(folder)
+    try:
+        saved = Saved.read(folder)
+        history, model_class = saved.history, saved.scenario(scenario)
+        begun = -(-history.steps // model_class.steps_per_day)
+        days = max(history.plans[-1].days, begun) if days is None else check_days(model_class, days)
+        if days < begun:
+            raise InputError(
+                f"This run has already had {begun} days. --days is how many it is to have in all."
+            )
+        plan = Plan(days=days, review=check_review(review or history.plans[-1].review))
+        recorder = saved.recorder(llm, Path(cache) if cache else None, allow_llms, needed=True)
+        destination.check_cache(recorder.real.cache_file if recorder.real else None, folder)
+        if saved.lost_steps:
+            log.warning("The journal has lost its last %d steps, which will be run afresh.", saved.lost_steps)
+        session = Restored(saved, model_class, recorder, parameters, (plan, lock))
+        author_llm, embedder = history.start.author_llm, session.model.asking.get("embedder")
+        if recorder.real and plan.review != "off":
+            for name in (author_llm, embedder):
+                recorder.check_allowed(str(name or ""))
+        session._spool = Spool(folder)
+        session.loop = ExtensionLoop(session.model, folder, review=plan.review, author_llm=author_llm)
+    except BaseException:
+        lock.release()
+        raise
+    return session
+
+
+def reopen(
+    run: PathLike,
+    *,
+    scenario: Scenario = None,
+    llm: LLMSource = None,
+    cache: PathLike | None = None,
+    allow_llms: Collection[str] = (),
+    parameters: Mapping[str, Any] | None = None,
+) -> Restored:
+    """Return a read-only session at step 0 of a saved run, which needs no weights and writes nothing.
+
+    Step it as far as `recorded_steps`. With `llm`, its model can also answer questions that the run never
+    asked. The arguments are those of `resume`.
+
+    Example:
+        >>> session = llmabm.reopen("runs/my-run")
+        >>> session.step_to(36)
+        >>> sum(agent.at_home for agent in session.model.agents)
+    """
+    check_is_run(folder := Path(run).expanduser())
+    saved = Saved.read(folder)
+    model_class = saved.scenario(scenario)
+    recorder = saved.recorder(llm, Path(cache) if cache else None, allow_llms, needed=False)
+    return Restored(saved, model_class, recorder, parameters or {})
+
+
+def replay(
+    run: PathLike,
+    out: PathLike | None = None,
+    *,
+    scenario: Scenario = None,
+    parameters: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Run:
+    """Do what `llmabm replay` does: execute a run again with no weights, cache or network, and check it.
+
+    Args:
+        run: The run folder, which is only read.
+        out: A folder for the replay, which is a whole run folder too. Without it, nothing is kept.
+        scenario: Needed for a scenario of your own, because a folder never gets code run.
+        parameters: Those that the folder could not hold, such as Python objects.
+        overwrite: Whether `out` may replace an earlier run.
+        progress: Whether to show progress on standard error.
+
+    Raises:
+        DivergenceError: A step, or an output file, is not what the journal leads to.
+    """
+    folder, target = Path(run).expanduser(), Path(out).expanduser() if out else None
+    check_is_run(folder)
+    kept = [file.read_text("utf-8", "replace") for file in folder.glob("extensions/*.toml") if file.is_file()]
+    if target:
+        if target.resolve().is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(
+            target.resolve()
+        ):
+            raise InputError(f"The replay needs a folder of its own, outside {folder}. Name another --out.")
+        destination.check_destination(target, overwrite, kept)
+    saved = Saved.read(folder)
+    if saved.lost_steps:
+        raise StorageError(
+            f"{folder / JOURNAL} is cut short: it has {saved.history.steps} of the run's "
+            f"{saved.record['steps']} steps. Copy it again, or run the rest afresh with `llmabm resume`."
+        )
+    model_class, recorder = saved.scenario(scenario), saved.recorder(None, None, (), needed=False)
+    with Restored(saved, model_class, recorder, parameters or {}) as session:
+        session._spool = Spool(None)
+        session.catch_up(progress=progress)
+        if target is None:
+            with tempfile.TemporaryDirectory() as scratch:
+                return _write_replay(session, saved, Path(scratch), folder)
+        made, lock = not target.exists(), destination.lock(target)
+        try:
+            destination.check_destination(target, overwrite, kept)
+            with destination.filled(target) as scratch_folder:
+                done = _write_replay(session, saved, scratch_folder, target)
+            destination.drop_replaced(target)
+        finally:
+            lock.release()
+            destination.tidy(target, remove=made)
+    return done
+
+
+def _write_replay(session: Restored, saved: Saved, scratch: Path, shown: Path) -> Run:
+    for name in (INPUTS, "requests", "extensions"):
+        if (saved.folder / name).is_dir():
+            shutil.copytree(saved.folder / name, scratch / name, copy_function=shutil.copyfile)
+    shutil.copyfile(saved.folder / JOURNAL, scratch / JOURNAL)
+    with (scratch / JOURNAL).open("r+b") as journal:
+        journal.truncate(saved.history.end.offset)  # the run may have gone on meanwhile
+    write_record(saved.record, scratch)  # the loop reads only a run folder
+    story = ExtensionLoop(session.model, scratch, review="off").section()
+    record, daily, report_error = session._write_outputs(scratch, story, replay=True)
+    if saved.record.get("status") == "finished" and (what := differing_output(saved.folder, scratch)):
+        raise DivergenceError(f"Every step replays, but the run's outputs have been changed since. {what}")
+    if report_error:
+        log.warning("The replay's report failed: %r", report_error)
+    return Run(shown, record, daily, session.model)

@@ -1,0 +1,131 @@
+"""Opening a run folder that may come from anyone: nothing in it is taken on trust."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, LLMError, StorageError
+from ..llm.scheduler import DEFAULT_MODEL, LLM
+from ..model import LLMSource, Model
+from ..world.text import MB, read_bytes
+from .building import open_llm
+from .destination import OUTPUTS, REPLACED, check_no_links
+from .folder import FORMAT
+from .journal import JOURNAL, History, Journal, read_history
+from .origins import recall
+from .recording import Recorder
+from .scenarios import BUNDLED, find_scenario
+
+
+def check_is_run(folder: Path) -> None:
+    """Refuse what is not a run folder with a journal."""
+    if not folder.is_dir():
+        raise InputError(f"There is no run folder {folder}.")
+    check_no_links(folder)
+    if not (folder / JOURNAL).is_file():
+        read_record(folder)  # a newer format may keep its journal elsewhere
+        what = "cannot be run again" if (folder / "run.json").exists() else "is not a run folder"
+        raise InputError(f"{folder} has no {JOURNAL}, so it {what}.")
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    """Return the content of run.json. It can be written again from the journal, so it may be lost."""
+    try:
+        record = json.loads(read_bytes(folder / "run.json", 50 * MB))
+    except (ValueError, RecursionError):
+        return {}
+    if not isinstance(record, dict):
+        return {}
+    if isinstance(found := record.get("format"), int) and found > FORMAT:
+        raise StorageError(
+            f"The run in {folder} has format {found}, and this llmabm reads up to {FORMAT}. Upgrade llmabm."
+        )
+    return record
+
+
+def is_complete(folder: Path) -> bool:
+    """Tell whether a run has finished, and still has all its files."""
+    check_is_run(folder := folder.expanduser())
+    saved = Saved.read(folder)
+    whole = saved.record.get("steps") == saved.history.steps and all((folder / n).is_file() for n in OUTPUTS)
+    return whole and saved.record.get("status") == "finished" and not (folder / REPLACED).exists()
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A run folder whose journal has been checked."""
+
+    folder: Path
+    record: dict[str, Any]
+    history: History
+
+    @classmethod
+    def read(cls, folder: Path) -> "Saved":
+        """Read a folder that has passed `check_is_run`."""
+        return cls(folder, read_record(folder), read_history(folder / JOURNAL))
+
+    @property
+    def lost_steps(self) -> int:
+        """How many steps run.json tells of that the journal lacks, as after an unfinished copy."""
+        steps = self.record.get("steps")
+        return max(0, steps - self.history.steps) if isinstance(steps, int) else 0
+
+    def scenario(self, given: str | type[Model] | None) -> type[Model]:
+        """Return the run's model class. Code of a user's own is loaded only if it is named again."""
+        name = self.history.start.scenario
+        if given is None and name not in BUNDLED:
+            raise InputError(
+                f"This run's scenario is {name!r}, which is Python code, and a run folder never gets code "
+                "run. If you trust that file, name it yourself with --scenario file.py:Class, or scenario=."
+            )
+        return find_scenario(name if given is None else given)
+
+    def check_record(self, model: Model) -> None:
+        """Refuse a run.json that has been edited, and so tells of another run than the journal does."""
+        start, record = self.history.start, self.record
+        parameters = found if isinstance(found := record.get("parameters"), dict) else {}
+        given = {name: v for name, v in start.shown.items() if name not in model.settled_parameters}
+        for said, true in ((record, {"scenario": start.scenario, "seed": start.seed}), (parameters, given)):
+            for name, value in true.items():
+                if json.dumps(said.get(name, value)) != json.dumps(value):
+                    raise InputError(
+                        f"run.json gives {name} as {said[name]!r}, but the run was made with {value!r}. "
+                        "Undo that edit. To change a setting, start a new run."
+                    )
+
+    def recorder(
+        self, llm: LLMSource, cache: str | Path | None, allowed: Collection[str], *, needed: bool
+    ) -> Recorder:
+        """Set up the run's language models, if they are `needed` or named, and check their weights."""
+        start, identities = self.history.start, self.history.identities
+        if start.rules and llm not in (None, "rules"):
+            raise InputError("This run uses rules, and cannot change to a language model. Leave out --llm.")
+        if not start.rules and llm == "rules":
+            raise InputError("This run uses a language model, and cannot change to rules. Leave out --llm.")
+        mine, real = recall(start), None
+        if not start.rules and (needed or llm is not None):
+            name = identities[""].get("name")
+            if llm is None and mine is None and name != DEFAULT_MODEL:
+                raise InputError(
+                    f"This run was made elsewhere, with the model {name!r}. A run folder never gets a file "
+                    "opened or a server contacted, so name the model yourself with --llm."
+                )
+            if mine and cache is None and not isinstance(llm, LLM):
+                real = LLM(llm or mine.llm, cache=mine.cache or False)
+            else:
+                real = open_llm(llm or (mine.llm if mine else None), cache)
+        recorder = Recorder(real, Journal())
+        recorder.identities, recorder.allowed = dict(identities), None if mine else {*allowed, DEFAULT_MODEL}
+        for name, then in identities.items() if real else ():
+            try:
+                now = recorder.real_llm(name).identity()
+            except LLMError as error:
+                raise LLMError(f"{error} If the run's model has moved, name it with --llm.") from error
+            if now["fingerprint"] != then.get("fingerprint"):
+                raise InputError(
+                    f"{now['name']} is not the model that this run began with: its fingerprint is "
+                    f"{now['fingerprint']}, not {then.get('fingerprint')}. Name the same weights with --llm."
+                )
+        return recorder

@@ -1,0 +1,259 @@
+"""A run in progress: what `run`, `resume`, `replay` and the app all step."""
+
+import os
+import shlex
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import BaseFileLock
+
+from ..errors import InputError, LLMABMError, StepError
+from ..extend import ExtensionLoop, read_approved
+from ..model import LLMSource, Model
+from ..world.shocks import Shock, Timeline
+from . import destination, origins
+from .building import build_model, check_days, check_review, open_llm, warn_of_unused_settings
+from .driver import Driver, Run
+from .entries import Installed, Intervention, Plan, ShockAdded, ShockEnded, Start
+from .folder import plain, write_record
+from .inputs import show_parameters, store_parameters
+from .interventions import intervene
+from .journal import JOURNAL, History, Journal, Position
+from .pace import days_bar
+from .recording import Recorder
+from .scenarios import BUNDLED, find_scenario, name_of
+from .spool import Spool
+
+type PathLike = str | os.PathLike[str]
+
+_RECORD_EVERY_SECONDS = 5
+
+
+class Session(Driver):
+    """A run that you step yourself. It takes the arguments of `llmabm.run`, and checkpoints every step.
+
+    Attributes:
+        model: Read it freely. Change it only through this object, or the run cannot be replayed.
+        folder: The run folder, which is locked until `close`.
+        loop: The extension loop.
+        days: How many days are planned. Stepping may go on beyond them.
+        steps: How many steps have been taken.
+        rows: The rows of daily.csv so far.
+        status: As in run.json: "running", "stopped", "failed" or "finished".
+
+    Example:
+        >>> with llmabm.Session("lockdown", llm="rules", agents=200, days=3) as session:
+        ...     session.step_to(30)
+        ...     session.add_shock(llmabm.Shock("storm", "The parks are shut.", 1, closes=("park",)))
+        ...     done = session.run()
+    """
+
+    status = "new"
+    _lock: BaseFileLock | None = None
+    _is_new = _made_folder = _closed = _broken = False
+    _marked = 0.0
+
+    def __init__(
+        self,
+        scenario: str | type[Model],
+        /,
+        *,
+        llm: LLMSource = None,
+        seed: int = 1,
+        days: int | None = None,
+        cache: PathLike | None = None,
+        out: PathLike | None = None,
+        overwrite: bool = False,
+        review: str = "later",
+        extensions: PathLike | None = None,
+        author_llm: str | None = None,
+        **parameters: Any,
+    ) -> None:
+        model_class = find_scenario(scenario)
+        plan = Plan(days=check_days(model_class, days), review=check_review(review))
+        super().__init__(plan.days)
+        if not isinstance(author_llm, str | None):
+            raise InputError(f"author_llm must be the name of a model, not {author_llm!r}.")
+        self.folder = Path(out).expanduser() if out else destination.new_folder(model_class.__name__.lower())
+        self._root = root = self.folder.resolve()
+        kept = [extension.text for extension in read_approved(extensions)] if extensions else []
+        destination.check_destination(self.folder, overwrite, kept)
+        real = open_llm(llm, cache)
+        destination.check_cache(real.cache_file if real else None, self.folder)
+        self._recorder = Recorder(real, Journal())
+        with self._recorder.recording():
+            self.model = build_model(model_class, real and self._recorder.llm(), seed, parameters)
+            if self.model.llm:
+                self.model.llm.identity()  # after the cheap checks, because it may download gigabytes
+
+        self._made_folder, self._lock = not root.exists(), destination.lock(self.folder)
+        with self._ending_on_error():
+            destination.check_destination(self.folder, overwrite, kept)  # another run may have taken it
+            self._fill_folder(name_of(scenario), parameters, author_llm, plan)
+            earlier = Path(extensions).expanduser().resolve() if extensions else None
+            if earlier and earlier.is_relative_to(root):  # it has just been set aside
+                earlier = root / destination.REPLACED / earlier.relative_to(root)
+            self._spool = Spool(root)
+            self.mark("running")
+            self.loop = ExtensionLoop(
+                self.model, self.folder, review=review, author_llm=author_llm, earlier=earlier
+            )
+
+    @property
+    def resume_command(self) -> str:
+        """The command that goes on with this run."""
+        start, words = self._history.start, ["llmabm", "resume", str(self.folder)]
+        if start.scenario not in BUNDLED:
+            words += ["--scenario", start.scenario if ":" in start.scenario else f"FILE.py:{start.scenario}"]
+        for name, value in start.stored.items():
+            if isinstance(value, dict) and "missing" in value:
+                words += ["--set", f"{name}={start.shown.get(name)}"]
+        return shlex.join(words)
+
+    def step(self) -> None:
+        """Put new approvals in force, take one step, checkpoint it, and hear requests if a day has ended."""
+        with self._working():
+            self._before_step()
+            self._take_step()
+
+    def step_to(self, steps: int, *, progress: bool = False) -> None:
+        """Step until that many steps have been taken in all."""
+        if steps < self.steps:
+            raise InputError(f"This run has taken {self.steps} steps, and cannot go back to {steps}.")
+        self._advance(steps, "Running", progress, until_ended=False)
+
+    def add_shock(self, shock: Shock) -> None:
+        """Add a shock to a town's timeline. One that starts today or earlier holds from the next step."""
+        self._intervene(ShockAdded(shock=plain(Timeline([shock]).as_records()[0])))
+
+    def end_shock(self, name: str) -> None:
+        """Lift a shock from the next step, or cancel one that is still to come."""
+        self._intervene(ShockEnded(name=name))
+
+    def run(self, *, progress: bool = True) -> Run:
+        """Take the remaining steps, write the outputs, and close."""
+        with self._ending_on_error():
+            self._advance(self.days * self.model.steps_per_day, "Running", progress, until_ended=True)
+            done = self.finish()
+        self.close()
+        warn_of_unused_settings(self.model)
+        return done
+
+    def finish(self) -> Run:
+        """Write run.json, daily.csv, events.parquet, answers.parquet and report.html. Stepping may go on."""
+        with self._working():
+            assert self.loop is not None
+            record, daily, report_error = self._write_outputs(self._root, self.loop.section())
+            self.status = record["status"]
+            if self.ended:
+                destination.drop_replaced(self._root)
+        if report_error:
+            report_error.add_note(f"Only the report failed. The run's other files are in {self.folder}.")
+            raise report_error
+        return Run(self.folder, record, daily, self.model, self.loop.summary())
+
+    def mark(self, status: str) -> None:
+        """Write run.json as the run stands, with a status."""
+        self.status, self._marked = status, time.monotonic()
+        write_record(self._describe(status), self._root)
+
+    def close(self) -> None:
+        """Let go of the folder. Unless the run has finished, `llmabm.resume` can go on with it."""
+        if self._closed:
+            return
+        self._closed = True
+        if self.status == "running":
+            with suppress(LLMABMError):
+                self.mark("stopped")
+        if self._spool:
+            self._spool.close()
+        if self._lock:
+            self._lock.release()
+            destination.tidy(self._root, remove=self._made_folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _fill_folder(
+        self, scenario: str, given: Mapping[str, Any], author_llm: str | None, plan: Plan
+    ) -> None:
+        with destination.filled(self._root) as scratch:
+            start = Start(
+                id=uuid.uuid4().hex,
+                scenario=scenario,
+                seed=self.model.seed,
+                stored=store_parameters(self.model, given, scratch),
+                shown=show_parameters(type(self.model), given),
+                rules=self._recorder.real is None,
+                author_llm=author_llm,
+                origins=origins.origins_of(self.model),
+            )
+            if self._recorder.real:
+                origins.remember(start, self._recorder.real)
+            self._recorder.journal.open(scratch / JOURNAL, Position(), start, plan)
+        self._history, self._is_new = History(start, Position(), [plan]), True
+        self._recorder.journal.moved(self._root / JOURNAL)
+
+    def _before_step(self) -> None:
+        for extension in self.loop.changes() if self.loop else ():
+            self._intervene(Installed(name=extension.name, text=extension.text))
+
+    def _intervene(self, change: Intervention) -> None:
+        self._check_usable()
+        intervene(self.model, change, self.steps // self.model.steps_per_day)
+        with self._working():
+            self._recorder.journal.write(change)
+            self.mark("running")
+
+    def _advance(self, last: int, verb: str, progress: bool, *, until_ended: bool) -> None:
+        per_day, title = self.model.steps_per_day, f"{verb} {self._history.start.scenario}"
+        if self.steps < last:
+            days = range(self.steps // per_day, -(-last // per_day))
+            with days_bar(self.model, title, days, self.steps, show=progress) as stepped:
+                while self.steps < last and not (until_ended and self.ended):
+                    self.step()
+                    stepped()
+
+    def _check_usable(self) -> None:
+        if self._closed or self._broken:
+            state = "was cut short in a step" if self._broken else "is closed"
+            raise StepError(f"This session {state}. Go on with `llmabm.resume`, or: {self.resume_command}")
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        """After an error the model may be ahead of the journal, so that only resuming is safe."""
+        self._check_usable()
+        try:
+            if self.status != "running" or time.monotonic() - self._marked > _RECORD_EVERY_SECONDS:
+                self.mark("running")
+            yield
+        except BaseException as error:
+            self._broken = True
+            if self.status == "running":
+                with suppress(LLMABMError):
+                    self.mark("failed" if isinstance(error, Exception) else "stopped")
+            raise
+
+    @contextmanager
+    def _ending_on_error(self) -> Iterator[None]:
+        """A new run that fails gives back the run that it replaced, and in its first day leaves nothing."""
+        try:
+            yield
+        except BaseException as error:
+            saved = self.status not in ("new", "finished")
+            if isinstance(error, Exception) and self._is_new and self.status != "finished":
+                approved = bool(self.rows) and any(self._root.glob("extensions/*.toml"))
+                kept = destination.give_up(self._root, keep=approved or self.steps > self.model.steps_per_day)
+                self.status, saved = "failed", kept is not None
+                self.folder = kept if kept and kept != self._root else self.folder
+            if saved:
+                error.add_note(f"The run is saved. Go on with: {self.resume_command}")
+            self.close()
+            raise
