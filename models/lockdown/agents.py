@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import llmabm
 
+from .personas import TEMPLATE, Persona
 from .words import clock
 
 if TYPE_CHECKING:
@@ -14,9 +15,13 @@ class Resident(llmabm.TownAgent):
     """Decides several times a day what to do, then how far to go for it.
 
     The policy reaches a resident in two ways only: as news in the prompt, and as places that are shut.
+
+    Attributes:
+        persona: Job, age, attitudes, household and income, if the run has rich personas.
     """
 
     model: "Lockdown"
+    persona: Persona | None = None
 
     def __init__(self, model: "Lockdown", person: llmabm.Person) -> None:
         super().__init__(model, person)
@@ -26,8 +31,11 @@ class Resident(llmabm.TownAgent):
 
     def describe(self) -> str:
         """Say who this is."""
+        if self.persona:
+            return self.prompt(TEMPLATE, **self.persona).user
         words = self.model.words
-        return f"{words.alone if self.household.size == 1 else words.together} You are {words.role(self.role)}."
+        household = words.alone if self.household.size == 1 else words.together
+        return f"{household} You are {words.role(self.role)}."
 
     async def act(self) -> None:
         """Choose an action, then a place, and go there."""
@@ -59,14 +67,20 @@ class Resident(llmabm.TownAgent):
     def situation(self) -> llmabm.Prompt:
         """Put the news, who this is, what they need and the time into words."""
         model, words = self.model, self.model.words
+        news, needs = model.news, model.rulebook.told(self)
+        day, time = words.weekend if model.weekend else words.weekday, clock(self.deciding_for)
+        if self.persona:
+            return self.prompt(
+                "lockdown/rich_activity", news=news, **self.persona, needs=needs, day=day, time=time
+            )
         return self.prompt(
             "lockdown/activity",
-            news=model.news,
+            news=news,
             role=words.role(self.role),
             household=words.alone if self.household.size == 1 else words.together,
-            needs=model.rulebook.told(self),
-            day=words.weekend if model.weekend else words.weekday,
-            time=clock(self.deciding_for),
+            needs=needs,
+            day=day,
+            time=time,
         )
 
     def own_place(self, name: str) -> int | None:

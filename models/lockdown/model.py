@@ -10,6 +10,7 @@ import numpy as np
 import llmabm
 
 from .agents import Resident, RoutineResident
+from .personas import draw_personas
 from .words import Words
 
 CLOSED_IN_LOCKDOWN = ("leisure", "shop", "school")
@@ -27,12 +28,14 @@ class Lockdown(llmabm.TownModel):
         policy: A timeline of shocks, as a TOML file or an OxCGRT table.
         region: Which region of an OxCGRT table to follow.
         decision_hours: The times of day that residents decide for. Each acts up to an hour either side.
+        personas: "plain" tells a resident's role and kind of household. "rich" adds age, job, income and
+            attitudes, so that most questions are new. A file like personas.toml replaces its assumptions.
         features: A file to use instead of daily_life.toml.
         shares: A file of household, age and job shares.
         counts: A table of people by age and small area.
         boundaries: A map of the areas in `counts`.
         people: A table with a row for each person.
-        **kwargs: `town`, `start`, `llm`, `rng`, `temperature`, `offsets` and `prompts`.
+        **kwargs: `town` and `start`, and those of `llmabm.Model`, such as `llm`, `rng` and `emulate`.
     """
 
     has_rules = True
@@ -49,6 +52,7 @@ class Lockdown(llmabm.TownModel):
         policy: Path | None = None,
         region: str | None = None,
         decision_hours: Sequence[int] = (9, 14, 19),
+        personas: str | Path = "plain",
         features: Path | None = None,
         shares: Path | None = None,
         counts: Path | None = None,
@@ -73,6 +77,11 @@ class Lockdown(llmabm.TownModel):
             people=people,
         )
         self.residents = [self.make_resident(person) for person in population]
+        self.rich_personas = personas != "plain"
+        if self.rich_personas:
+            drawn = draw_personas(self, population, personas)
+            for resident, persona in zip(self.residents, drawn, strict=True):
+                resident.persona = persona
         self._make_friends()
         self.add_feature(features or Path(__file__).with_name("daily_life.toml"))
         options = {*self.rulebook.actions, *self.other_options}
@@ -85,6 +94,10 @@ class Lockdown(llmabm.TownModel):
     def make_resident(self, person: llmabm.Person) -> Resident:
         """Make the agent for one person."""
         return Resident(self, person) if self.llm else RoutineResident(self, person)
+
+    def lockdown_from(self, day: int) -> llmabm.Shock:
+        """Return this scenario's lockdown, from a day on."""
+        return llmabm.Shock("lockdown", self.words.news, day, closes=CLOSED_IN_LOCKDOWN, lockdown=True)
 
     def step_agents(self) -> None:
         """Let those decide whose time has come. Anyone still out decides on getting home, if that is soon."""
@@ -107,7 +120,10 @@ class Lockdown(llmabm.TownModel):
             limits.insert(0, "The lockdown is hypothetical. It is not a policy that this town really had.")
         if self.llm:
             limits += [
-                "Residents with the same role, kind of household and need share one set of probabilities.",
+                "Jobs, incomes and attitudes are drawn from assumed shares, not from a survey."
+                if self.rich_personas
+                else "Residents with the same role, kind of household and need share one set of "
+                "probabilities.",
                 "The language model may have read about the lockdowns of 2020, and be recalling them.",
             ]
         return limits
@@ -141,8 +157,4 @@ class Lockdown(llmabm.TownModel):
             return timeline
         if not isinstance(lockdown_day, int | np.integer) or lockdown_day < 0:
             raise llmabm.InputError(f"lockdown_day must be a day from 0, or none, not {lockdown_day!r}.")
-        return timeline.with_shock(
-            llmabm.Shock(
-                "lockdown", self.words.news, int(lockdown_day), closes=CLOSED_IN_LOCKDOWN, lockdown=True
-            )
-        )
+        return timeline.with_shock(self.lockdown_from(int(lockdown_day)))

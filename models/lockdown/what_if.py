@@ -33,6 +33,7 @@ def what_if(
     resident: Any = SimpleNamespace(
         model=day,
         role=role,
+        persona=None,
         age={"child": 10, "student": 19, "retired": 70}.get(role, 40),
         employed=role not in ("child", "student", "retired", "unemployed"),
         at_home=True,

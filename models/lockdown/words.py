@@ -27,6 +27,13 @@ class Words(BaseModel):
         return self.roles.get(name) or f"{'an' if name[0].lower() in 'aeiou' else 'a'} {name}"
 
 
+class PersonaWords(BaseModel):
+    """The words for each job, and for each level of each attitude."""
+
+    jobs: dict[str, str] = {}
+    attitudes: dict[str, dict[str, str]] = {}
+
+
 def clock(hour: int) -> str:
     """Say an hour as people do."""
     return {0: "midnight", 12: "noon"}.get(hour) or f"{hour % 12} {'am' if hour < 12 else 'pm'}"
