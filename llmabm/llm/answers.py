@@ -1,14 +1,18 @@
 """What comes back for a question, and how scores become probabilities."""
 
 import math
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from ..errors import InputError
 from .questions import Choice, check_temperature
+
+type Source = Literal["llm", "emulator", "small_llm"]
 
 
 class Score(NamedTuple):
@@ -30,20 +34,22 @@ class Distribution(Mapping[str, float]):
     """The probability of each option, read like a dict.
 
     Attributes:
-        log_scores: The model's own log-probability of each option, before renormalising.
-        coverage: The share of the model's probability that the options hold between them.
+        source: "llm", or the stand-in that answered for it: "emulator" or "small_llm".
     """
+
+    # A run with rich personas keeps hundreds of thousands of these.
+    __slots__ = ("_adjusted", "_cumulative", "_options", "_positions", "_probabilities", "_scores", "source")
 
     def __init__(
         self,
         log_scores: Mapping[str, float],
         temperature: float = 1.0,
         offsets: Mapping[str, float] | None = None,
+        *,
+        source: Source = "llm",
     ) -> None:
         check_temperature(temperature)
-        self.log_scores = dict(log_scores)
-        self.coverage = math.fsum(map(math.exp, self.log_scores.values()))
-        shifted = [score + (offsets or {}).get(option, 0.0) for option, score in self.log_scores.items()]
+        shifted = [score + (offsets or {}).get(option, 0.0) for option, score in log_scores.items()]
         best = max(shifted)
         if not math.isfinite(best) or any(map(math.isnan, shifted)):
             raise InputError(
@@ -51,10 +57,27 @@ class Distribution(Mapping[str, float]):
             )
         weights = [math.exp((x - best) / temperature) if temperature else float(x == best) for x in shifted]
         total = math.fsum(weights)
-        self._probabilities = {option: w / total for option, w in zip(self.log_scores, weights, strict=True)}
-        self._options = list(self.log_scores)
-        self._cumulative = list(accumulate(weights))
-        self._adjusted: dict[tuple[object, ...], Distribution] = {}
+        self.source = source
+        self._options, self._positions = _shared(tuple(log_scores))
+        self._scores = array("d", list(log_scores.values()))
+        self._probabilities = array("d", [weight / total for weight in weights])
+        self._cumulative = array("d", list(accumulate(weights)))
+        self._adjusted: dict[tuple[object, ...], Distribution] | None = None
+
+    @property
+    def log_scores(self) -> dict[str, float]:
+        """The model's own log-probability of each option, before renormalising."""
+        return dict(zip(self._options, self._scores, strict=True))
+
+    @property
+    def coverage(self) -> float:
+        """The share of the model's probability that the options hold between them."""
+        return math.fsum(map(math.exp, self._scores))
+
+    @property
+    def emulated(self) -> bool:
+        """Whether a stand-in answered for the language model."""
+        return self.source != "llm"
 
     @classmethod
     def from_scores(cls, choice: Choice, scores: Sequence[Score]) -> "Distribution":
@@ -66,10 +89,13 @@ class Distribution(Mapping[str, float]):
     def adjusted(self, temperature: float, offsets: Mapping[str, float]) -> "Distribution":
         """Add log-odds offsets to the model's scores, then apply a temperature. Costs no model time."""
         key = (temperature, *offsets.items())
+        if self._adjusted is None:
+            self._adjusted = {}
         if (found := self._adjusted.get(key)) is None:
             if len(self._adjusted) >= 64:  # offsets that vary by agent must not pile up
                 self._adjusted.clear()
-            found = self._adjusted[key] = Distribution(self.log_scores, temperature, offsets)
+            found = Distribution(self.log_scores, temperature, offsets, source=self.source)
+            self._adjusted[key] = found
         return found
 
     def pick(self, draw: float) -> str:
@@ -77,7 +103,7 @@ class Distribution(Mapping[str, float]):
         return self._options[bisect_right(self._cumulative, draw * self._cumulative[-1])]
 
     def __getitem__(self, option: str) -> float:
-        return self._probabilities[option]
+        return self._probabilities[self._positions[option]]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._options)
@@ -85,12 +111,22 @@ class Distribution(Mapping[str, float]):
     def __len__(self) -> int:
         return len(self._options)
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # it never changes
+
     def __repr__(self) -> str:
         shown = ", ".join(f"{option!r}: {p:.3f}" for option, p in self.items())
-        return f"Distribution({{{shown}}}, coverage={self.coverage:.3g})"
+        source = f", source={self.source!r}" if self.emulated else ""
+        return f"Distribution({{{shown}}}, coverage={self.coverage:.3g}{source})"
 
 
 type Answer = Distribution | Written
+
+
+@lru_cache(maxsize=1024)
+def _shared(options: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, int]]:
+    """Return one copy of a list of options, and of their positions, for all the answers that have it."""
+    return options, {option: position for position, option in enumerate(options)}
 
 
 def _log_sum(logs: Sequence[float]) -> float:

@@ -1,18 +1,53 @@
-"""Decide which model, or the emulator, answers each question of one run."""
+"""Decide which model, or which stand-in for it, answers each question of one run.
 
+What happens here depends only on the seed, the questions and the models' answers, and never on what is
+cached. So a resumed, replayed or swept run emulates the same questions in the same way.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from importlib.util import find_spec
+from numbers import Real
+from typing import Any, cast
 
-from .answers import Answer
+from ..errors import InputError
+from ..section import Section
+from .answers import Answer, Distribution, Source
+from .emulation import findings
+from .emulation.front import Front
 from .ledger import Ledger
-from .questions import Question
-from .scheduler import LLM
+from .questions import Choice, Question
+from .scheduler import LLM, lists_options
+
+DEFAULT_TOLERANCE = 0.05
+
+type _OnBatch = Callable[[int, int], None] | None
 
 
 class Dispatcher:
-    """Stands between one model and its language models."""
+    """Stands between one model and its language models. The arguments are those of `llmabm.Model`."""
 
-    def __init__(self, *, emulate: float | None, small_llm: str | None, llm_for: Mapping[str, str] | None) -> None:
-        pass
+    def __init__(
+        self, *, emulate: float | None, small_llm: str | None, llm_for: Mapping[str, str] | None
+    ) -> None:
+        _check(emulate, small_llm, llm_for)
+        self._small_llm, self._llm_for = small_llm, dict(llm_for or {})
+        self._tolerance = float(emulate or DEFAULT_TOLERANCE)
+        self._sources: list[Source] = ["emulator"] if emulate else []
+        if small_llm:
+            self._sources.append("small_llm")
+        self._llm: LLM | None = None
+        self._identities: dict[str, Mapping[str, str]] = {}
+        #: By fingerprint, so that nothing learnt from one model is used if another takes its place.
+        self._fronts: dict[str, Front] = {}
+
+    def check_templates(self, find: Callable[[str], object]) -> None:
+        """Refuse an `llm_for` that names no template. `find` raises `InputError` for such a name."""
+        for name in self._llm_for:
+            try:
+                find(name)
+            except InputError as error:
+                raise InputError(f"llm_for takes the names of templates, without .jinja. {error}") from None
 
     def answer(
         self,
@@ -20,7 +55,93 @@ class Dispatcher:
         questions: Sequence[Question],
         ledger: Ledger,
         seed: int,
-        on_batch: Callable[[int, int], None] | None = None,
+        on_batch: _OnBatch = None,
+        news: str = "",
     ) -> list[Answer]:
-        """Answer a round of questions, in order."""
-        return llm.answer(questions, ledger, on_batch)
+        """Answer a round of questions, in order. `news` is the policy that agents are being told of."""
+        if not (self._sources or self._llm_for):
+            return llm.answer(questions, ledger, on_batch)
+        if llm is not self._llm:  # all at once, so that a wrong name fails in the first round
+            names = ["", *self._llm_for.values(), *filter(None, [self._small_llm])]
+            self._identities = {name: (llm.sibling(name) if name else llm).identity() for name in names}
+            self._llm = llm
+        routes = [self._llm_for.get(question.prompt.template, "") for question in questions]
+        routed: defaultdict[str, list[Question]] = defaultdict(list)
+        for name, question in zip(routes, questions, strict=True):
+            routed[name].append(question)
+        answers = {
+            name: iter(self._answer_as(llm, name, some, ledger, seed, on_batch, news))
+            for name, some in routed.items()
+        }
+        return [next(answers[name]) for name in routes]
+
+    def _answer_as(
+        self,
+        llm: LLM,
+        name: str,
+        questions: list[Question],
+        ledger: Ledger,
+        seed: int,
+        on_batch: _OnBatch,
+        news: str,
+    ) -> list[Answer]:
+        teacher, identity = llm.sibling(name) if name else llm, self._identities[name]
+        if not self._sources:
+            return teacher.answer(questions, ledger, on_batch)
+        if (front := self._fronts.get(identity["fingerprint"])) is None:
+            front = Front(self._sources, self._tolerance, lists_options(identity))
+            self._fronts[identity["fingerprint"]] = front
+
+        def ask(some: Sequence[Question], small: bool = False) -> dict[Choice, Distribution]:
+            model, work = llm.sibling(self._small_llm or "") if small else teacher, Ledger()
+            try:
+                answers = model.answer(some, work, on_batch) if some else []
+            finally:
+                ledger.tokens_decoded += work.tokens_decoded
+                ledger.llm_seconds += work.llm_seconds
+                ledger.evaluated += 0 if small else work.evaluated
+            return cast("dict[Choice, Distribution]", dict(zip(some, answers, strict=True)))
+
+        counts = Counter(questions)
+        if new := [q for q in counts if isinstance(q, Choice) and q not in front.given]:
+            front.answer(new, news, seed, ask, lambda some: ask(some, small=True))
+        found: dict[Question, Answer] = {q: front.given[q] for q in counts if isinstance(q, Choice)}
+        found.update(ask([question for question in counts if not isinstance(question, Choice)]))
+        ledger.record(counts, found)
+        return [found[question] for question in questions]
+
+    def identities(self) -> dict[str, dict[str, str]]:
+        """Return the name and fingerprint of each model in `small_llm` and `llm_for`, once they are in use."""
+        return {name: dict(identity) for name, identity in self._identities.items() if name}
+
+    def record(self) -> dict[str, Any] | None:
+        """Return the counts and audited errors for `run.json`, or None if the run has no stand-in."""
+        return findings.record(list(self._fronts.values()), self._tolerance) if self._sources else None
+
+    def limits(self) -> list[str]:
+        """Return what a reader of the report should know about who answered."""
+        others = [f"The questions from {template} went to {name}." for template, name in self._llm_for.items()]
+        return [*findings.limits(self.record()), *(others if self._identities else ())]
+
+    def section(self) -> Section | None:
+        """Return the report's table of audits, if there were any."""
+        return findings.section(self.record())
+
+
+def _check(emulate: object, small_llm: object, llm_for: object) -> None:
+    if emulate is not None:
+        if isinstance(emulate, bool) or not isinstance(emulate, Real) or not 0 < float(emulate) < 1:
+            raise InputError(
+                "emulate is the mean total-variation error to tolerate: a number between 0 and 1 such as "
+                f"0.05, or none for no emulator. It cannot be {emulate!r}."
+            )
+        if find_spec("sklearn") is None:
+            raise InputError("The emulator needs scikit-learn. Run: pip install 'llmabm[emulate]'")
+    if not isinstance(llm_for, Mapping | None) or not all(isinstance(key, str) for key in llm_for or ()):
+        raise InputError(
+            f"llm_for maps templates to models, as in --set llm_for.lockdown/where=MODEL, not {llm_for!r}."
+        )
+    named = {f"llm_for.{template}": name for template, name in (llm_for or {}).items()}
+    for setting, name in (named | ({} if small_llm is None else {"small_llm": small_llm})).items():
+        if not isinstance(name, str) or name.strip() in ("", "rules"):
+            raise InputError(f"{setting} must be the name, path or URL of a model, as text, not {name!r}.")

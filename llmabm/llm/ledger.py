@@ -1,9 +1,11 @@
 """The questions that one run asked, their answers, and what they cost."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-from .answers import Answer
+from .answers import Answer, Written
 from .questions import Question
 
 
@@ -14,7 +16,8 @@ class Ledger:
     Attributes:
         answers: Each distinct question's answer, before offsets and temperature.
         times_asked: How often each was asked.
-        evaluated: Questions that reached the language model. The rest were cache hits.
+        evaluated: Questions that reached the language model.
+        emulated: Decisions that the emulator or a small model answered. The rest were cache hits.
         invalid: Filled schemas that failed validation.
         cut: Texts that reached their token limit.
     """
@@ -23,10 +26,26 @@ class Ledger:
     times_asked: Counter[Question] = field(default_factory=Counter)
     decisions: int = 0
     evaluated: int = 0
+    emulated: int = 0
     tokens_decoded: int = 0
     llm_seconds: float = 0.0
     invalid: int = 0
     cut: int = 0
+
+    def record(self, counts: Mapping[Question, int], answers: Mapping[Question, Answer]) -> None:
+        """Enter a round: how often each question was asked, and where to find its answer."""
+        self.decisions += sum(counts.values())
+        self.times_asked.update(counts)
+        for question, count in counts.items():
+            answer = self.answers[question] = answers[question]
+            if isinstance(answer, Written):
+                self.cut += count * answer.cut
+            elif answer.emulated:
+                self.emulated += count
+
+    def __deepcopy__(self, memo: object) -> Self:
+        # Questions and answers never change, so a copy of a model shares them.
+        return replace(self, answers=dict(self.answers), times_asked=self.times_asked.copy())
 
     @property
     def stats(self) -> dict[str, float]:
@@ -34,8 +53,8 @@ class Ledger:
         return {
             "decisions": self.decisions,
             "distinct_questions": len(self.answers),
-            "cache_hits": self.decisions - self.evaluated,
-            "emulated": 0,
+            "cache_hits": self.decisions - self.evaluated - self.emulated,
+            "emulated": self.emulated,
             "tokens_decoded": self.tokens_decoded,
             "llm_seconds": round(self.llm_seconds, 3),
             "invalid_answers": self.invalid,

@@ -27,8 +27,8 @@ class LLM:
     """A language model behind a cache. Nothing is downloaded or loaded until it is needed.
 
     Args:
-        model: A Hugging Face name, a GGUF file, or a folder of safetensors. For one file of a
-            GGUF repository, write `owner/repository:Q8_0`.
+        model: A Hugging Face name, a GGUF file, a folder of safetensors, or the URL of a server. For one
+            file of a GGUF repository, write `owner/repository:Q8_0`.
         cache: The SQLite file for answers. True is the user's shared one, and False is memory alone.
         context: The most tokens that the KV cache may hold. By default it starts small, and grows
             when a prompt needs it, up to the length that the model was trained on.
@@ -49,7 +49,13 @@ class LLM:
         threads: int | None = None,
         gpu_layers: int = -1,
     ) -> None:
-        if isinstance(model, str | os.PathLike):
+        self._name = os.fspath(model) if isinstance(model, str | os.PathLike) else None
+        self._threads, self._gpu_layers = threads, gpu_layers
+        if isinstance(model, str) and "://" in model:
+            from .server import ServerBackend  # it loads httpx
+
+            model = ServerBackend(model)
+        elif isinstance(model, str | os.PathLike):
             model = LocalBackend(os.fspath(model), context=context, threads=threads, gpu_layers=gpu_layers)
         elif not isinstance(model, Backend):
             raise InputError(f"The LLM must be a name, a path or an llmabm.LLM, not {model!r}.")
@@ -64,8 +70,12 @@ class LLM:
 
     def sibling(self, name: str) -> "LLM":
         """Return another model that uses the same cache. A run gets every further model this way."""
+        if name == self._name:
+            return self
         if name not in self._siblings:
-            self._siblings[name] = LLM(name, cache=self.cache_file or False)
+            self._siblings[name] = LLM(
+                name, cache=self.cache_file or False, threads=self._threads, gpu_layers=self._gpu_layers
+            )
         return self._siblings[name]
 
     def identity(self) -> Mapping[str, str]:
@@ -111,32 +121,22 @@ class LLM:
         counts = Counter(questions)
         if unknown := [question for question in counts if question not in self._answers]:
             self._look_up_or_evaluate(unknown, ledger, on_batch)
-        ledger.decisions += len(questions)
-        ledger.times_asked.update(counts)
-        for question, count in counts.items():
-            answer = ledger.answers[question] = self._answers[question]
-            if isinstance(answer, Written) and answer.cut:
-                ledger.cut += count
+        ledger.record(counts, self._answers)
         return [self._answers[question] for question in questions]
 
     def _look_up_or_evaluate(
         self, questions: list[Question], ledger: Ledger, on_batch: Callable[[int, int], None] | None
     ) -> None:
-        fingerprint = self._backend.identity()["fingerprint"]
-        # A row per phrasing, so that adding or removing an option reuses the others' scores.
-        keys = {
-            question: [digest(fingerprint, question.prompt.key, text) for text in question.texts]
-            if isinstance(question, Choice)
-            else [digest(fingerprint, question.key)]
-            for question in questions
-        }
+        identity = self._backend.identity()
+        listed = lists_options(identity)
+        keys = {question: _row_keys(question, identity["fingerprint"], listed) for question in questions}
         if self._cache:
             self._rows |= self._cache.get({k for each in keys.values() for k in each if k not in self._rows})
         missing = {q: each for q, each in keys.items() if not all(key in self._rows for key in each)}
         if missing:
             started, decoded = time.perf_counter(), self.tokens_decoded
             try:
-                for rows in self._evaluate(missing, on_batch or (lambda done, total: None)):
+                for rows in self._evaluate(missing, listed, on_batch or (lambda done, total: None)):
                     self._save(rows)
             finally:
                 ledger.tokens_decoded += self.tokens_decoded - decoded
@@ -146,19 +146,21 @@ class LLM:
             self._answers[question] = _from_rows(question, (self._rows[key] for key in each))
 
     def _evaluate(
-        self, missing: Mapping[Question, list[bytes]], on_batch: Callable[[int, int], None]
+        self, missing: Mapping[Question, list[bytes]], listed: bool, on_batch: Callable[[int, int], None]
     ) -> Iterator[_Rows]:
-        wanted: dict[Prompt, dict[str, bytes]] = {}
+        wanted: dict[tuple[Prompt, tuple[str, ...]], dict[str, bytes]] = {}
         for question, keys in missing.items():
             if isinstance(question, Choice):
                 pairs = zip(question.texts, keys, strict=True)
-                wanted.setdefault(question.prompt, {}).update(p for p in pairs if p[1] not in self._rows)
+                request = wanted.setdefault((question.prompt, question.texts if listed else ()), {})
+                request.update(pair for pair in pairs if listed or pair[1] not in self._rows)
         texts = list(wanted.values())
         writings = [question for question in missing if isinstance(question, Writing)]
         done, total = 0, len(wanted) + len(writings)
         on_batch(done, total)
         if wanted:
-            for scored in self._backend.score([(prompt, list(each)) for prompt, each in wanted.items()]):
+            requests = [(prompt, list(each)) for (prompt, _), each in wanted.items()]
+            for scored in self._backend.score(requests):
                 yield {k: s for i, scores in scored for k, s in zip(texts[i].values(), scores, strict=True)}
                 on_batch(done := done + len(scored), total)
         if writings:
@@ -190,6 +192,19 @@ class LLM:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def lists_options(identity: Mapping[str, str]) -> bool:
+    """Tell whether a model is shown the options, so that each one's score depends on the others."""
+    return identity.get("options") == "listed"
+
+
+def _row_keys(question: Question, fingerprint: str, listed: bool) -> list[bytes]:
+    if isinstance(question, Writing):
+        return [digest(fingerprint, question.key)]
+    # A row per phrasing, so that adding or removing an option reuses the others' scores.
+    others = [question.texts] if listed else []
+    return [digest(fingerprint, question.prompt.key, text, *others) for text in question.texts]
 
 
 def _from_rows(question: Question, rows: Iterable[Any]) -> Answer:

@@ -1,0 +1,76 @@
+"""Decide from the measured errors of a random sample whether a stand-in may answer."""
+
+import math
+from collections import deque
+from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
+
+#: The fewest audited questions on which a stand-in is trusted.
+TRIAL = 20
+_WINDOW = 40
+#: One error of this many tolerances starts a new trial.
+_SURPRISE = 4
+_LOWEST_RATE = 0.001
+#: A round with this many guesses has one audited, however low the rate.
+_LARGE_ROUND = 200
+
+
+def total_variation(a: Mapping[str, float], b: Mapping[str, float]) -> float:
+    """Return the share of probability that would have to move to turn one distribution into the other."""
+    return math.fsum(abs(a[option] - b[option]) for option in a) / 2
+
+
+class Audit:
+    """A stand-in is on trial, trusted, or backed off. It starts on trial.
+
+    Attributes:
+        trusted: Whether its guesses may be used.
+        rest: How many more questions go to the language model before the next trial.
+        recent: The errors that the present verdict rests on.
+    """
+
+    def __init__(self, tolerance: float) -> None:
+        self.tolerance = tolerance
+        self.trusted = False
+        self.rest = self.audited = self.emulated = self.back_offs = 0
+        self.total_error = 0.0
+        self.recent: deque[float] = deque(maxlen=_WINDOW)
+        self._failures_running = 0
+
+    def sample_size(self, draws: Sequence[float]) -> int:
+        """Return how many guesses to check, given a uniform number for each, lowest first."""
+        if not self.trusted:
+            return min(len(draws), max(TRIAL - len(self.recent), TRIAL // 2))
+        # About half the square root of all that have been emulated.
+        rate = max(_LOWEST_RATE, 1 / (4 * math.sqrt(self.emulated + len(draws) / 2 + TRIAL)))
+        return max(sum(draw < rate for draw in draws), int(len(draws) >= _LARGE_ROUND))
+
+    def add(self, errors: Sequence[float]) -> None:
+        """Take in the errors of a sample, and judge."""
+        self.audited += len(errors)
+        self.total_error += sum(errors)
+        self.recent.extend(errors)
+        if len(self.recent) < TRIAL or not errors:
+            return
+        mean = fmean(self.recent)
+        if mean > self.tolerance:
+            self._back_off()
+        elif self.trusted:
+            if max(errors) > _SURPRISE * self.tolerance:
+                self.retry()
+        elif len(self.recent) == _WINDOW or mean + self._standard_error() <= self.tolerance:
+            self.trusted, self._failures_running = True, 0
+
+    def retry(self) -> None:
+        """Start a new trial, because the questions have changed."""
+        self.trusted = False
+        self.recent.clear()
+
+    def _standard_error(self) -> float:
+        return stdev(self.recent) / math.sqrt(len(self.recent))
+
+    def _back_off(self) -> None:
+        self.retry()
+        self.rest = TRIAL * 2**self._failures_running
+        self._failures_running += 1
+        self.back_offs += 1

@@ -1,0 +1,79 @@
+"""The stand-in that is a smaller language model, corrected towards the large one."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from ..answers import Distribution, Source
+from ..questions import Choice
+from .facts import SIGHTINGS
+from .stand_in import Ask, Floats, Guesses, Ints, Menus, padded_scores, probabilities
+
+_RECENT_EXAMPLES = 300
+# How strongly the correction is held to none at all.
+_RIDGE = 0.01
+
+
+class SmallModel:
+    """Answers with the small model's scores, times one slope, plus an offset for each option.
+
+    It reads the prompt itself, so it needs no facts. It cannot tell when it is wrong: only the audit can.
+    """
+
+    source: ClassVar[Source] = "small_llm"
+
+    def __init__(self, listed: bool) -> None:
+        self._menus = Menus(listed)
+        self._recent: list[tuple[Choice, Distribution]] = []
+        self.examples = 0
+
+    @property
+    def full(self) -> bool:
+        """Never, because new examples replace old ones."""
+        return False
+
+    def learn(self, answers: Mapping[Choice, Distribution], *, urgent: bool) -> None:
+        """Keep the large model's latest answers."""
+        self._recent = [*self._recent, *answers.items()][-_RECENT_EXAMPLES:]
+        self.examples += len(answers)
+
+    def guess(self, questions: Sequence[Choice], ask_small: Ask) -> Guesses:
+        """Ask the small model those questions whose options the large one has scored."""
+        options, examples = self._menus.number(questions), [question for question, _ in self._recent]
+        taught = self._menus.number(examples) if examples else options[:0]
+        known, counts = np.unique(taught[taught >= 0], return_counts=True)
+        strange = (options >= 0) & ~np.isin(options, known[counts >= SIGHTINGS])
+        familiar, lessons = ~strange.any(axis=1), set()
+        for option, count in zip(*np.unique(options[strange], return_counts=True), strict=True):
+            if count > SIGHTINGS:
+                lessons.update(np.nonzero(options == option)[0][:SIGHTINGS].tolist())
+        guesses = Guesses(np.full(options.shape, -np.inf), np.where(familiar, 0, np.inf), sorted(lessons))
+        if familiar.any():
+            chosen = [question for question, flag in zip(questions, familiar, strict=True) if flag]
+            small = ask_small([*examples, *chosen])
+            large = padded_scores([answer for _, answer in self._recent])
+            slope, offsets = _fit(padded_scores([small[q] for q in examples]), large, taught, known)
+            scores = padded_scores([small[question] for question in chosen])
+            offered = options[familiar, : scores.shape[1]]
+            corrected = slope * _finite(scores) + offsets[np.searchsorted(known, offered)]
+            corrected[offered < 0] = -np.inf
+            # Shifted so that the options hold as much of the probability as they did in the small model.
+            shift = np.logaddexp.reduce(scores, axis=1) - np.logaddexp.reduce(corrected, axis=1)
+            guesses.scores[familiar, : scores.shape[1]] = corrected + shift[:, None]
+        return guesses
+
+
+def _finite(scores: Floats) -> Floats:
+    return np.maximum(scores, scores.max(axis=1, keepdims=True) - 30)
+
+
+def _fit(small: Floats, large: Floats, options: Ints, known: Ints) -> tuple[float, Floats]:
+    """Fit by least squares, ignoring each question's level and weighting options by their probability."""
+    weights = probabilities(large)[:, :, None]
+    small, large = _finite(small)[:, :, None], _finite(large)[:, :, None]
+    columns = np.concatenate([large - small, small, options[:, :, None] == known], axis=2)
+    columns = (columns - (weights * columns).sum(axis=1, keepdims=True)) * np.sqrt(weights)
+    gap, design = np.hsplit(columns.reshape(-1, columns.shape[2]), [1])
+    found = np.linalg.solve(design.T @ design + _RIDGE * np.eye(design.shape[1]), design.T @ gap).ravel()
+    return 1 + found[0], found[1:]
