@@ -1,0 +1,150 @@
+"""`llmabm app`."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import InputError
+from .run import Review
+from .stopping import printable
+
+if TYPE_CHECKING:
+    from ..viz import App
+
+
+def app(
+    target: Annotated[
+        str,
+        typer.Argument(
+            metavar="SCENARIO|RUN", help="lockdown, burglary, your own file.py:Class, or a run folder."
+        ),
+    ],
+    llm: Annotated[
+        str | None,
+        typer.Option(
+            metavar="M",
+            help="A Hugging Face name, a GGUF file, a folder, a server's URL, or 'rules' for the baseline.",
+            show_default="HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        ),
+    ] = None,
+    town: Annotated[
+        str | None, typer.Option(metavar="T", help="kotka, helsinki, an imported folder or a map file.")
+    ] = None,
+    agents: Annotated[int | None, typer.Option(metavar="N", min=1, help="How many agents.")] = None,
+    days: Annotated[
+        int | None, typer.Option(metavar="D", min=1, help="Stop and save after so many days.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="S", min=0, help="Kept across Reset.", show_default="1")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A scenario parameter. Can be repeated."),
+    ] = None,
+    cache: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to cache answers, instead of the shared file.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The run folder; after Reset, DIR-2.", show_default="in runs/"),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run that is in --out.")] = False,
+    review: Annotated[
+        Review | None,
+        typer.Option(
+            help="Agents' requests: pause for each, queue them, approve what passes, or do not ask.",
+            show_default="later",
+        ),
+    ] = None,
+    extensions: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Start with the extensions approved in another run.")
+    ] = None,
+    scenario: Annotated[
+        str | None, typer.Option(metavar="FILE.py:CLASS", help="The code of a RUN of your own scenario.")
+    ] = None,
+    port: Annotated[int, typer.Option(metavar="P", min=0, max=65535, help="0 takes any free one.")] = 8765,
+    host: Annotated[
+        str, typer.Option(metavar="H", help="Any but loopback lets others drive the run.")
+    ] = "127.0.0.1",
+    tiles: Annotated[
+        str | None, typer.Option(metavar="URL", help="Map tiles to draw beneath, with {z}, {x} and {y}.")
+    ] = None,
+    tiles_credit: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The attribution that the tiles ask for.")
+    ] = None,
+    browse: Annotated[bool, typer.Option("--open/--no-open", help="Open the page in a browser.")] = True,
+) -> None:
+    """Watch and steer a scenario in the browser, or look through a finished run."""
+    from ..runs.saved import Saved, check_is_run
+    from ..runs.scenarios import BUNDLED, parse_settings
+
+    parameters = parse_settings(settings or [])
+    options: dict[str, Any] = {"llm": llm, "days": days, "seed": seed, "cache": cache, "out": out}
+    options |= {"overwrite": overwrite or None, "review": review and review.value, "extensions": extensions}
+    for name in parameters.keys() & {*options, *_APP_ARGUMENTS}:
+        raise InputError(f"{name} is not a scenario parameter. See `llmabm app --help` for the options.")
+    for name, value in (("town", town), ("agents", agents)):
+        if value is not None and parameters.setdefault(name, value) is not value:
+            raise InputError(f"{name} is given both by --{name} and by --set.")
+    if str(parameters.get("author_llm")).lower() == "none":
+        parameters.pop("author_llm", None)
+    options = parameters | _given(**options)
+
+    if target not in BUNDLED and (folder := Path(target).expanduser()).is_dir():
+        if options:
+            raise InputError(f"A finished run is shown as it was, so leave out {', '.join(options)}.")
+        check_is_run(folder)
+        saved = Saved.read(folder)
+        if scenario is None:
+            saved.scenario(None)  # refuses code that only the folder names
+        target, options = scenario or saved.history.start.scenario, {"recorded": folder}
+    elif scenario:
+        raise InputError(f"--scenario goes with a run folder, and {target} is not one.")
+    _serve(app_for(target, **options, **_given(tiles=tiles, tiles_credit=tiles_credit)), port, host, browse)
+
+
+_APP_ARGUMENTS = (
+    *("layers", "colour_by", "plots", "shocks", "components", "model_params"),
+    *("tiles", "tiles_credit", "recorded"),
+)
+
+
+def app_for(scenario: str, /, **options: Any) -> "App":
+    """Return the `App` in the scenario's own file, that of the bundled one it builds on, or a plain one."""
+    from ..runs.scenarios import BUNDLED, name_of
+    from ..viz import App
+
+    plain = App(scenario, **options)
+    own = vars(sys.modules[plain.model_class.__module__]).values()
+    for found in own:
+        if isinstance(found, App) and found.model_class is plain.model_class:
+            return found.using(scenario, **options)
+    for base in plain.model_class.__mro__:
+        if base.__module__.startswith("llmabm.models.") and (name := name_of(base)) in BUNDLED:
+            bundled: App = import_module(f"llmabm.models.{name}.app").app
+            return bundled.using(scenario, **options)
+    return plain
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _serve(page: "App", port: int, host: str, browse: bool) -> None:
+    # With no screen, Python would start a text browser in this terminal.
+    screen = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        page.serve(port, host, browse=browse and bool(screen) and sys.stdout.isatty())
+    except KeyboardInterrupt:
+        # A batch of the language model cannot be interrupted, and the journal is whole at every moment.
+        os._exit(130)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    if page.source.folder and page.source.model:
+        typer.echo(printable(f"The run is in {page.source.folder}"))

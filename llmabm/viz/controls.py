@@ -1,0 +1,73 @@
+"""Mesa's SolaraViz, with its controls and parameter inputs, in front of a run that the app drives.
+
+SolaraViz cannot be given the model itself. Its Reset calls the model's class with the visible
+parameters alone, which loses the loaded LLM and the seed. Its Step runs on the thread that serves the
+page, which then freezes while the LLM works, and each tab would step on a thread of its own. So it
+gets a stand-in with the few things that it uses, which passes each request to the one worker.
+"""
+
+import asyncio
+from concurrent.futures import wait
+from typing import Any
+
+import solara
+from mesa.visualization import SolaraViz
+from mesa.visualization.utils import update_counter
+
+from .live import Live
+from .parameters import Form
+from .recording import Recording
+from .sources import Driven
+
+
+@solara.component
+def Controls(source: Driven, title: str, form: Form) -> None:
+    """SolaraViz's app bar and sidebar. The panels lie beside it, as its tiles are too small for a map."""
+    update_counter.get()
+    tab = solara.use_memo(object, [])
+    # After another tab's Reset, this one starts afresh, paused and with the parameters now in force.
+    era = (source.frame is None, _interruptions(source, tab))
+    stand_in, inputs = solara.use_memo(lambda: _stand_in(source, form, tab), [era])
+    SolaraViz(stand_in, model_params=inputs, name=title, play_interval=251).key(f"mesa-{era}")
+
+
+def _interruptions(source: Driven, tab: object) -> int:
+    return sum(by is not tab for by in source.interruptions) if isinstance(source, Live) else 0
+
+
+def _stand_in(source: Driven, form: Form, tab: object) -> tuple[Any, dict[str, Any]]:
+    era = _interruptions(source, tab)
+    options = dict(source.options) if isinstance(source, Live) else {}
+    inputs = form.inputs(options, source.settled) if isinstance(source, Live) else {}
+
+    class StandIn:
+        time = ""  # the map has the clock
+
+        def __init__(self, **values: Any) -> None:
+            """Reset, which is what SolaraViz means by making another."""
+            if isinstance(source, Live):
+                source.reset(options | form.changes(inputs, values), by=tab)
+            elif isinstance(source, Recording):
+                source.seek(0)
+
+        @property
+        def running(self) -> bool:
+            return source.running and _interruptions(source, tab) == era
+
+        def step(self) -> None:
+            if self.running:
+                done = source.step()
+                if (
+                    not _serving_the_page()
+                ):  # Play has a thread of its own, which must keep to the model's pace
+                    wait([done])
+
+    return object.__new__(StandIn), inputs
+
+
+def _serving_the_page() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

@@ -1,0 +1,202 @@
+"""A run in progress, which every tab watches and any tab may drive."""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..extend import Inbox
+from ..llm.scheduler import LLM
+from ..model import Model
+from ..runs import destination
+from ..runs.building import open_llm
+from ..runs.session import Session
+from ..world.shocks import Shock
+from .frames import Camera
+from .sources import SOURCES, AbandonedError, Driven
+
+
+class Live(Driven):
+    """Drives a `Session`. Every method only queues its work, and returns the future of it.
+
+    Attributes:
+        options: The arguments of the session in progress.
+        settled: What its model made of parameters that were left to their defaults.
+        suggested: The scenario's own shocks, to be started with one click.
+        interruptions: Who caused each Reset or pause that tabs must follow: a tab's token, or None.
+    """
+
+    def __init__(
+        self,
+        scenario: str | type[Model],
+        options: Mapping[str, Any],
+        camera: Callable[[Model], Camera],
+        shocks: Callable[[Any], list[Shock]] | None = None,
+    ) -> None:
+        super().__init__()
+        self._scenario, self._make_camera, self._shocks = scenario, camera, shocks
+        self.options = dict(options)
+        self.settled: Mapping[str, Any] = {}
+        self.suggested: list[Shock] = []
+        self.interruptions: list[object] = []
+        self.session: Session | None = None
+        self._llms: dict[object, LLM | None] = {}
+        self._folders: list[Path] = []
+        self._announced: set[str] = set()
+        self._epoch = 0
+        self._failed = False
+        self._opened: Future[None] | None = None
+
+    @property
+    def running(self) -> bool:
+        """Whether there is another step to take. Only `days` that were asked for end a run."""
+        session = self.session
+        if session is None or self._failed or self.closed:
+            return False
+        return not (session.ended and (self.options.get("days") or not session.model.running))
+
+    def start(self) -> Future[None]:
+        """Open the first session, unless that has been asked for already."""
+        if self._opened is None:
+            self._opened = self._submit("Setting up", lambda: self._open(self.options))
+        return self._opened
+
+    def reset(self, options: Mapping[str, Any] | None = None, *, by: object = None) -> Future[None]:
+        """Start again in a new folder, with the same LLM. Steps that are waiting are dropped."""
+        self._epoch += 1
+
+        def job() -> None:
+            self._open(dict(self.options if options is None else options))
+            self.interruptions.append(by)
+
+        return self._submit("Setting up", job)
+
+    def step(self) -> Future[None]:
+        """Take a step."""
+        epoch = self._epoch
+        return self._submit("Stepping", lambda: self._step(epoch))
+
+    def add_shock(self, shock: Shock) -> Future[None]:
+        """Start a shock at the next step."""
+        return self._change(lambda session: session.add_shock(shock))
+
+    def end_shock(self, name: str) -> Future[None]:
+        """Lift or cancel a shock from the next step."""
+        return self._change(lambda session: session.end_shock(name))
+
+    def save(self) -> Future[None]:
+        """Write the run's tables and report as they stand."""
+        return self._submit("Saving", self._save)
+
+    def close(self) -> None:
+        """Stop at the language model's next batch, and save the run if it took any step."""
+        self.closed = True
+
+        def job() -> None:
+            try:
+                if self.session and self.session.steps and not self._failed:
+                    self._save()
+            finally:
+                self._let_go()
+
+        last = self._submit("Saving", job)
+        super().close()
+        last.result()
+
+    def _open(self, options: dict[str, Any]) -> None:
+        self.error = None
+        settings = dict(options)
+        name, cache = settings.pop("llm", None), settings.pop("cache", None)
+        if not isinstance(seed := settings.get("seed", 1), int):
+            raise InputError(f"The seed must be a whole number from 0, not {seed!r}.")
+        if name not in self._llms:
+            self._llms[name] = open_llm(name, cache)
+        if self.session and not self.session.steps:
+            self._let_go()  # so that its folder's name is free again
+        if settings.get("out") and self._folders:
+            names = (Path(f"{self._folders[0]}-{number}") for number in count(2))
+            settings["out"] = next(path for path in names if not path.exists())
+        if settings.get("review") == "ask":
+            settings["review"] = "later"  # the page asks, and not the terminal
+        session = Session(self._scenario, llm=self._llms[name] or "rules", **settings)
+        self._let_go()
+        self.session, self.folder, self.options, self.notice = session, session.folder, options, ""
+        self._folders.append(session.folder)
+        self._announced.clear()
+        self._failed = True  # until the scenario's layers and shocks have been seen to work
+        model = session.model
+        self._camera, self.settled = self._make_camera(model), dict(model.settled_parameters)
+        self.suggested = self._shocks(model) if self._shocks else []
+        self.model, SOURCES[model] = model, self
+        self._shoot(session)
+        self._failed = False
+
+    def _let_go(self) -> None:
+        if (session := self.session) is None:
+            return
+        self.session = None
+        SOURCES.pop(session.model, None)
+        session.close()
+        if not session.steps:  # trying parameters should not leave a trail of empty runs
+            destination.give_up(session.folder, keep=False)
+            destination.tidy(session.folder, remove=True)
+            self._folders.pop()
+            self.folder = None
+
+    def _step(self, epoch: int) -> None:
+        if epoch != self._epoch or not self.running or (session := self.session) is None:
+            return
+
+        # A closure, since trials copy the model and would copy this object along with a bound method.
+        def on_batch(done: int, total: int) -> None:
+            if epoch != self._epoch or self.closed or not threading.main_thread().is_alive():
+                raise AbandonedError
+            self.progress = (done, total) if done < total else None
+
+        session.model.on_batch = on_batch
+        try:
+            session.step()
+        except BaseException:
+            self._failed = True
+            raise
+        self._shoot(session)
+        if not self.running:
+            self._save()
+            self.notice = f"The run has ended. {self.notice}"
+        elif self.options.get("review") == "ask" and session.steps % session.model.steps_per_day == 0:
+            pending = {
+                request.id for request in Inbox(session.folder).requests() if request.status == "pending"
+            }
+            if pending - self._announced:
+                self._announced |= pending
+                self.notice = "Paused, because a request is waiting for review."
+                self.interruptions.append(None)
+
+    def _shoot(self, session: Session) -> None:
+        frame = self._camera.shoot(session.model, session.rows)
+        listening = session.loop.stats["tokens_decoded"] if session.loop else 0
+        self.frame = replace(frame, stats={**frame.stats, "request_tokens": listening})
+
+    def _change(self, change: Callable[[Session], None]) -> Future[None]:
+        def job() -> None:
+            change(session := self._usable())
+            self.error = None
+            self._shoot(session)
+
+        return self._submit("Changing the policy", job)
+
+    def _save(self) -> None:
+        if not (session := self._usable()).steps:
+            raise InputError("There is nothing to save yet. Take a step first.")
+        session.finish()
+        self.notice = f"Saved {session.steps:,} steps in {session.folder}"
+
+    def _usable(self) -> Session:
+        if self.session is None or self._failed:
+            kept = f" Its steps so far are in {self.folder}." if self.session and self.session.steps else ""
+            raise InputError(f"This run has stopped after an error. Press Reset to start again.{kept}")
+        return self.session

@@ -1,0 +1,103 @@
+<template>
+  <div class="la-scroll">
+    <form class="la-row la-find" @submit.prevent="number !== '' && pick('agent', number)">
+      <input v-model="number" type="number" min="0" placeholder="Agent number" aria-label="Agent number">
+      <button class="la-button">Find</button>
+      <button class="la-button" type="button" @click="send({})">Any agent</button>
+    </form>
+
+    <div v-if="c.agent" class="la-agent">
+      <h2>{{ c.agent.type }} {{ c.agent.id }}
+        <span class="la-chip"><i class="la-dot" :style="{ background: c.agent.colour }"></i>{{ c.agent.group }}</span></h2>
+      <p class="la-persona">{{ c.agent.persona }}</p>
+      <dl>
+        <template v-for="[label, row, name] in c.agent.places">
+          <dt>{{ label }}</dt><dd><button class="la-link" @click="pick('place', row)">{{ name }}</button></dd>
+        </template>
+      </dl>
+
+      <h3>Last decision <span v-if="decision" class="la-quiet">{{ c.agent.decided }}</span>
+        <span v-if="c.agent.decisions.length > 1" class="la-pager">
+          <button aria-label="Previous question" @click="turn(-1)">‹</button>
+          question {{ index + 1 }} of {{ c.agent.decisions.length }}
+          <button aria-label="Next question" @click="turn(1)">›</button>
+        </span></h3>
+      <template v-if="decision">
+        <div class="la-prompt" :title="decision.template">
+          <template v-for="part in ['system', 'user', 'reply']" v-if="decision[part]">
+            <b>{{ part }}</b><span :class="'la-' + part">{{ decision[part] }}</span>
+          </template>
+        </div>
+        <div v-for="[name, probability, phrasings] in decision.options" class="la-bar"
+             :class="{ 'la-drawn': name === decision.chosen }" :title="phrasings.join(' / ')">
+          <span>{{ name }}</span>
+          <i><i :style="{ width: 100 * probability + '%' }"></i></i>
+          <span>{{ percent(probability) }}</span>
+          <span>{{ name === decision.chosen ? "drawn" : "" }}</span>
+        </div>
+        <p class="la-quiet la-small">These options hold {{ percent(decision.coverage) }} of the model's probability.</p>
+      </template>
+      <p v-else class="la-quiet">{{ c.agent.rules ? "This run follows rules, so there is no prompt." : "It has not been asked to choose yet." }}</p>
+
+      <template v-if="c.agent.state.length">
+        <h3>State</h3>
+        <div class="la-state"><div v-for="[name, value] in c.agent.state"><span class="la-quiet">{{ name }}</span><span>{{ value }}</span></div></div>
+      </template>
+
+      <h3>Recent trail</h3>
+      <table class="la-events">
+        <tr v-for="event in c.agent.trail">
+          <td class="la-quiet">{{ event.when }}</td>
+          <td>{{ event.action }} <span class="la-quiet">{{ event.outcome }}</span></td>
+          <td><button v-if="event.place !== null" class="la-link" @click="pick('place', event.place)">{{ event.where }}</button><template v-else>{{ event.where }}</template></td>
+        </tr>
+      </table>
+      <p v-if="!c.agent.trail.length" class="la-quiet">Nothing yet.</p>
+    </div>
+
+    <div v-else-if="c.place" class="la-place">
+      <h2>{{ c.place.name }} <span class="la-chip" :class="{ 'la-policy-chip': c.place.closed }">{{ c.place.closed ? "closed" : "open" }}</span></h2>
+      <p class="la-quiet la-small">{{ c.place.id }}</p>
+      <div class="la-state"><div v-for="[name, value] in c.place.state"><span class="la-quiet">{{ name }}</span><span>{{ value }}</span></div></div>
+      <h3>Here now <span class="la-quiet">{{ c.place.count }}</span></h3>
+      <div class="la-occupants">
+        <button v-for="[id, type, group, colour] in c.place.occupants" class="la-chip" :title="group" @click="pick('agent', id)">
+          <i class="la-dot" :style="{ background: colour }"></i>{{ type }} {{ id }}</button>
+        <span v-if="c.place.count > c.place.occupants.length" class="la-quiet">and {{ c.place.count - c.place.occupants.length }} more</span>
+        <span v-if="!c.place.count" class="la-quiet">Nobody.</span>
+      </div>
+      <h3>Last 7 days <span class="la-quiet">{{ c.place.totals.map(([action, count]) => action + " " + count).join(", ") }}</span></h3>
+      <table class="la-events">
+        <tr v-for="event in c.place.history">
+          <td class="la-quiet">{{ event.when }}</td>
+          <td>{{ event.action }} <span class="la-quiet">{{ event.outcome }}</span></td>
+          <td><button class="la-link" @click="pick('agent', event.agent)">Agent {{ event.agent }}</button></td>
+        </tr>
+      </table>
+      <p v-if="!c.place.history.length" class="la-quiet">No visits.</p>
+    </div>
+
+    <div v-else class="la-empty">
+      <v-icon large>mdi-cursor-default-click-outline</v-icon>
+      <p>{{ c.missing || "Click an agent on the map to see who it is and how it decided, or a building to see who is there." }}</p>
+    </div>
+  </div>
+</template>
+
+<script>
+module.exports = {
+  data: () => ({ number: "", page: 0 }),
+  computed: {
+    c() { return JSON.parse(this.content); },
+    turnKey() { return this.c.agent && `${this.c.agent.id} ${this.c.agent.decided}`; },
+    index() { const count = this.c.agent.decisions.length; return ((this.page % count) + count) % count; },
+    decision() { return this.c.agent && this.c.agent.decisions[this.index]; },
+  },
+  watch: { turnKey() { this.page = 0; } },
+  methods: {
+    pick(kind, id) { this.send({ kind, id: Math.trunc(id) }); },
+    turn(by) { this.page += by; },
+    percent: (share) => (share > 0 && share < 0.0005 ? "<0.1%" : (100 * share).toFixed(1) + "%"),
+  },
+};
+</script>
