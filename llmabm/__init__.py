@@ -7,12 +7,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .agent import Agent
     from .errors import InputError, LLMABMError, LLMError, StepError, StorageError
+    from .extend import ExtensionLoop, Inbox
     from .llm.answers import Distribution
     from .llm.questions import Prompt
     from .llm.scheduler import LLM
     from .model import Model
+    from .runs.divergence import DivergenceError
     from .runs.maps import draw_town
+    from .runs.resuming import reopen, replay, resume
     from .runs.runner import run
+    from .runs.session import Session
+    from .runs.sweeps import sweep
     from .section import Section
     from .town_agent import TownAgent
     from .town_model import TownModel
@@ -31,6 +36,9 @@ __all__ = [
     "Action",
     "Agent",
     "Distribution",
+    "DivergenceError",
+    "ExtensionLoop",
+    "Inbox",
     "InputError",
     "LLMABMError",
     "LLMError",
@@ -38,6 +46,7 @@ __all__ = [
     "Person",
     "Prompt",
     "Section",
+    "Session",
     "Shock",
     "StepError",
     "StorageError",
@@ -53,19 +62,28 @@ __all__ = [
     "read_feature",
     "read_settings",
     "read_timeline",
+    "reopen",
+    "replay",
+    "resume",
     "run",
+    "sweep",
 ]
 
 # Names load on first use: Mesa and GeoPandas take seconds to import, and `llmabm --help` needs neither.
 _HOMES = {
     "agent": ["Agent"],
     "errors": ["InputError", "LLMABMError", "LLMError", "StepError", "StorageError"],
+    "extend": ["ExtensionLoop", "Inbox"],
     "llm.answers": ["Distribution"],
     "llm.questions": ["Prompt"],
     "llm.scheduler": ["LLM"],
     "model": ["Model"],
     "runs.maps": ["draw_town"],
+    "runs.divergence": ["DivergenceError"],
+    "runs.resuming": ["reopen", "replay", "resume"],
     "runs.runner": ["run"],
+    "runs.session": ["Session"],
+    "runs.sweeps": ["sweep"],
     "section": ["Section"],
     "town_agent": ["TownAgent"],
     "town_model": ["TownModel"],

@@ -14,12 +14,14 @@ from .llm.answers import Distribution, Written
 from .llm.questions import Choice, Options, Prompt, Writing
 from .llm.schemas import describe_fields, json_schema
 from .rounds import Turn, ask, watched
-from .world.features import Action
+from .world.features import DAILY, Action
+from .world.wants import Want
 
 if TYPE_CHECKING:
     from .model import Model
 
 _FILL_ATTEMPTS = 3
+_FAILING_DAYS = 3
 
 
 class Decision(NamedTuple):
@@ -41,10 +43,14 @@ class Agent(mesa.Agent):  # type: ignore[misc]
 
     Attributes:
         last_decision: The latest `choose` or `rate`, with its prompt and probabilities.
+        last_decisions: Every one from the same step as that.
+        decided_at: The model's `time` at that step.
     """
 
     model: "Model"
     last_decision: Decision | None = None
+    last_decisions: tuple[Decision, ...] = ()
+    decided_at: float | None = None
     _calls: list[Turn] | None = None
     _asked: tuple[float, int] = (-1.0, 0)
 
@@ -173,19 +179,71 @@ class Agent(mesa.Agent):  # type: ignore[misc]
 
     def perform(self, action: Action) -> bool:
         """Try a declared action: draw its chance, apply its effects if it works, and record it."""
-        worked = self.model.rulebook.apply(action, self)
+        worked = self._attempt(action)
         self.model.record_event(
             self, action.name, outcome="done" if worked else "failed", decision=self.last_decision
         )
         return worked
 
+    def want(self, text: str, goal: str, *, days: int = 2) -> None:
+        """Note an unmet need. After `days` days running, the agent may be asked what it would do about it.
+
+        Example:
+            >>> self.want("Your feet are wet.", "keep your feet dry")
+        """
+        self._note(Want(_sentence(text, "text"), _sentence(goal, "goal"), days=days))
+
+    def thwarted(self, action: Action | str, text: str, *, days: int = 2) -> None:
+        """Note why an action, or an option, came to nothing. After `days` such days the agent may be asked.
+
+        Example:
+            >>> self.thwarted("take the bus", "The bus is always full.")
+        """
+        name = action.name if isinstance(action, Action) else _sentence(action, "action")
+        self._note(Want(_sentence(text, "text"), action=name, days=days))
+
+    def _note(self, want: Want) -> None:
+        self.model.wants.note(want, self.unique_id, self.model._day_of_step)
+
+    def _attempt(self, action: Action) -> bool:
+        if worked := self.model.rulebook.apply(action, self):
+            self.model.wants.succeeded(action.name, self.unique_id)
+        else:
+            self._note(Want(action=action.name, days=_FAILING_DAYS))
+        return worked
+
+    async def _take_up(self) -> None:
+        """Put each action of the daily occasion as a question of its own."""
+        rulebook = self.model.rulebook
+        for action in rulebook.offered(self, DAILY):
+            if action in rulebook.offered(self, DAILY) and self._can_do(action):
+                facts = {"persona": self._persona(rulebook.told(self, DAILY)), "action": action.says[0]}
+                question = self.prompt("daily", news=self._news(facts["persona"]), **facts)
+                if await self.choose(question, self.model._yes_or_no) == "yes":
+                    self._do(action)
+
+    def _can_do(self, action: Action) -> bool:
+        return True
+
+    def _do(self, action: Action) -> None:
+        self.perform(action)
+
+    def _news(self, persona: str) -> str:
+        """Return the model's news, if it has any and the persona does not say it already."""
+        return "" if self.model._news_now.strip() in persona else self.model._news_now
+
+    def _persona(self, *more: str) -> str:
+        """Return `describe()`, with what features tell this agent."""
+        if not isinstance(persona := self.describe(), str):
+            raise InputError(f"{type(self).__name__}.describe() must return text, not {persona!r}.")
+        told = [text for text in (self.model.rulebook.told(self), *more) if text not in persona]
+        return " ".join([persona.strip(), *told]).strip()
+
     def _as_prompt(self, question: str | Prompt, template: str, begin: str | None, **facts: Any) -> Prompt:
         if not isinstance(question, Prompt):
             if not isinstance(question, str) or not question.strip():
                 raise InputError(f"A question must be a sentence or a prompt, not {question!r}.")
-            if not isinstance(persona := self.describe(), str):
-                raise InputError(f"{type(self).__name__}.describe() must return text, not {persona!r}.")
-            question = self.prompt(template, persona=persona.strip(), question=question, **facts)
+            question = self.prompt(template, persona=self._persona(), question=question, **facts)
         return question if begin is None else replace(question, reply=begin)
 
     def _adjusted(
@@ -203,6 +261,9 @@ class Agent(mesa.Agent):  # type: ignore[misc]
     def _decide(self, choice: Choice, probabilities: Distribution) -> str:
         chosen = probabilities.pick(self._next_draw())
         self.last_decision = Decision(choice, probabilities, chosen)
+        if self.decided_at != self.model.time:
+            self.decided_at, self.last_decisions = self.model.time, ()
+        self.last_decisions += (self.last_decision,)
         if self.model.records_choices:
             self.model.record_event(self, chosen, outcome="chosen", decision=self.last_decision)
         return chosen
@@ -217,17 +278,24 @@ class Agent(mesa.Agent):  # type: ignore[misc]
         return int(self._next_draw() * 2**53)
 
 
+def _sentence(text: object, what: str) -> str:
+    if not isinstance(text, str) or not text.strip():
+        raise InputError(f"The {what} of a want must be some words, not {text!r}.")
+    return text.strip()
+
+
 def _choice(prompt: Prompt, options: Options) -> Choice:
     try:
         if isinstance(options, dict):
-            return _remembered_choice(prompt, tuple(options.items()), True)
+            return _remembered_choice(prompt, id(prompt), tuple(options.items()), True)
         if isinstance(options, list | tuple):
-            return _remembered_choice(prompt, tuple(options), False)
+            return _remembered_choice(prompt, id(prompt), tuple(options), False)
     except TypeError:  # phrasings in lists cannot be hashed
         pass
     return Choice.of(prompt, options)
 
 
 @lru_cache(maxsize=20_000)
-def _remembered_choice(prompt: Prompt, options: tuple[Any, ...], phrased: bool) -> Choice:
+def _remembered_choice(prompt: Prompt, identity: int, options: tuple[Any, ...], phrased: bool) -> Choice:
+    # By identity too, because prompts with equal words can differ in their template and facts.
     return Choice.of(prompt, dict(options) if phrased else options)

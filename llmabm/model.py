@@ -4,7 +4,7 @@ import inspect
 import math
 import os
 import random
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from hashlib import blake2b
 from operator import attrgetter
@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 import mesa
 import numpy as np
+from pydantic import BaseModel
 
 from .agent import Agent, Decision
 from .errors import InputError, StepError, suggest
@@ -26,10 +27,17 @@ from .llm.templates import Templates
 from .rounds import run_rounds
 from .section import Section
 from .world.events import EventLog
+from .world.features import DAILY, Feature, read_feature
 from .world.rulebook import Rulebook
-from .world.settings import read_text
+from .world.settings import read_settings, read_text
+from .world.wants import Want, Wants
 
 type LLMSource = LLM | str | os.PathLike[str] | None
+
+
+class _YesOrNo(BaseModel):
+    yes: tuple[str, ...]
+    no: tuple[str, ...]
 
 
 class Model(mesa.Model):  # type: ignore[misc]
@@ -45,6 +53,7 @@ class Model(mesa.Model):  # type: ignore[misc]
         emulate: Let an emulator answer where its audited mean error is below this, such as 0.05.
         small_llm: A smaller model that answers in front of `llm`, under the same audit.
         llm_for: Other models for some questions, by the name of the question's template.
+        asking: Limits on how much agents are asked about their wants, such as `{"wishes": 16}`.
 
     Attributes:
         choice_temperature: `temperature`, under a name that leaves that one free for the weather.
@@ -52,6 +61,7 @@ class Model(mesa.Model):  # type: ignore[misc]
         ledger: The questions asked so far, their answers, and `ledger.stats`.
         event_log: What has happened. `event_log.to_frame()` gives a table.
         rulebook: The declared features in force.
+        wants: What agents have been going without, from which requests come.
         settled_parameters: For `run.json`, the values of parameters whose defaults depend on others.
         failure: The exception that ended a step, after which the model refuses to go on.
     """
@@ -67,6 +77,8 @@ class Model(mesa.Model):  # type: ignore[misc]
     scopes: ClassVar[Mapping[str, str]] = {"agent": "state"}
     #: The questions in which features may offer actions and tell things.
     occasions: ClassVar[tuple[str, ...]] = ("activity",)
+    #: The methods, each taking an agent, that an action's `handler` may name.
+    handlers: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self,
@@ -79,6 +91,7 @@ class Model(mesa.Model):  # type: ignore[misc]
         emulate: float | None = None,
         small_llm: str | None = None,
         llm_for: Mapping[str, str] | None = None,
+        asking: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         known = parameters_of(type(self))
@@ -93,11 +106,15 @@ class Model(mesa.Model):  # type: ignore[misc]
         self.dispatcher = Dispatcher(emulate=emulate, small_llm=small_llm, llm_for=llm_for)
         own = [Path(prompts).expanduser()] if prompts else []
         self.prompts = Templates([*own, bundled("prompts")], read_text)
+        self.dispatcher.check_templates(lambda name: self.prompts.find(f"{name}.jinja"))
         self.rulebook = Rulebook(
             {name: attrgetter(path) for name, path in self.facts.items()},
             {name: attrgetter(path) for name, path in self.scopes.items()},
             self.occasions,
+            {name: _handler(name) for name in self.handlers},
         )
+        self.wants, self.asking = Wants(), dict(asking or {})
+        self._installed: list[dict[str, Any]] = []
         self.ledger = Ledger()
         self.event_log = EventLog()
         self.settled_parameters: dict[str, Any] = {}
@@ -137,6 +154,28 @@ class Model(mesa.Model):  # type: ignore[misc]
     def seed(self) -> int:
         """The seed of every draw. Mesa picks one if none was given."""
         return int(self._seed)
+
+    @property
+    def extensions(self) -> list[dict[str, Any]]:
+        """Each extension that has come into force or been withdrawn: when, and why it is off if it is."""
+        latest = {record["name"]: record for record in self._installed}
+        failures = self.rulebook.switched_off
+        return [
+            record
+            | {"switched_off": failures.get(record["name"]) if latest[record["name"]] is record else None}
+            for record in self._installed
+        ]
+
+    def add_feature(
+        self,
+        feature: Feature | Path | str,
+        *,
+        extension: str | None = None,
+        among: Collection[int] | None = None,
+    ) -> None:
+        """Put a feature, or a feature file, in force. The keywords are those of `Rulebook.add`."""
+        feature = feature if isinstance(feature, Feature) else read_feature(feature)
+        self.rulebook.add(feature, self._askers(self.agents), extension=extension, among=among)
 
     def step_together(self, agents: Iterable[Agent], method: str = "act") -> None:
         """Run each agent's `act` in a shuffled order, answering their questions a round at a time."""
@@ -198,13 +237,62 @@ class Model(mesa.Model):  # type: ignore[misc]
         """Return what a reader of the report should know about this model's limits."""
         return []
 
+    @property
+    def _day_of_step(self) -> int:
+        """The day of the step in progress or last taken. Private, because many models have their own."""
+        return max(0, math.ceil(self.time) - 1) // self.steps_per_day
+
+    @property
+    def _news_now(self) -> str:
+        """What a model's `news` says, if it has such a thing."""
+        return news if isinstance(news := getattr(self, "news", ""), str) else ""
+
+    @cached_property
+    def _yes_or_no(self) -> dict[str, tuple[str, ...]]:
+        return read_settings(self.prompts.find("daily.toml"), _YesOrNo).model_dump()
+
+    def _do_step(self) -> None:
+        # Features run around the user's step, so that an extension works in a model that never heard of it.
+        step = (math.ceil(self.time) - 1) % self.steps_per_day
+        self._run_rules(new_day=step == 0)
+        super()._do_step()
+        if step == 0:
+            self._offer_daily(self.agents)
+        if step == self.steps_per_day - 1:
+            self._note_needs()
+
+    def _run_rules(self, *, new_day: bool) -> None:
+        if new_day and self.rulebook.has_rules("day"):
+            self.rulebook.run_rules("day", self._askers(self.agents))
+        if self.rulebook.has_rules("step"):
+            self.rulebook.run_rules("step", self._askers(self.agents))
+
+    def _offer_daily(self, agents: Iterable[Any]) -> None:
+        if self._llm is not None and self.rulebook.offers(DAILY):
+            self.step_together(
+                [a for a in self._askers(agents) if self.rulebook.offered(a, DAILY)], "_take_up"
+            )
+
+    def _note_needs(self) -> None:
+        self.wants.forget_before(day := self._day_of_step)
+        if self._llm is not None and any(feature.need for feature in self.rulebook.in_force):
+            for agent in self._askers(self.agents):
+                for need in self.rulebook.unmet(agent):
+                    self.wants.note(Want(need.text, need.goal, days=need.days), agent.unique_id, day)
+
+    def _askers(self, agents: Iterable[Any]) -> list[Agent]:
+        """Leave out plain Mesa agents, such as patches of grass, which features know nothing of."""
+        return [agent for agent in agents if isinstance(agent, Agent)]
+
     def _event_time(self) -> float:
         return float(self.time)
 
     def _answer(self, questions: Sequence[Question]) -> Sequence[Answer]:
         if self._llm is None:
             raise StepError(f"An agent asked {questions[0].prompt.user[-60:]!r}, but this run uses rules.")
-        return self.dispatcher.answer(self._llm, questions, self.ledger, self.seed, self.on_batch)
+        return self.dispatcher.answer(
+            self._llm, questions, self.ledger, self.seed, self.on_batch, self._news_now
+        )
 
     def _advance_time(self, until: float) -> None:
         # After an exception Mesa loses its step event: time would advance while nothing happened.
@@ -226,6 +314,10 @@ class Model(mesa.Model):  # type: ignore[misc]
                 f"This model failed part-way through a step ({self.failure!r}), so it cannot go on. "
                 "Make a new one: the answers so far are in the cache."
             ) from self.failure
+
+
+def _handler(name: str) -> Callable[[Agent], object]:
+    return lambda agent: getattr(agent.model, name)(agent)
 
 
 def parameters_of(model_class: type[Model]) -> dict[str, inspect.Parameter]:

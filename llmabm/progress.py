@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 console = Console(stderr=True, highlight=False)
 
 _LOG_EVERY_SECONDS = 30
+_showing: list[Progress] = []
 
 
 def time_left(seconds: float) -> str:
@@ -57,4 +58,20 @@ def progress_bar(title: str, total: float, *, show: bool = True) -> Iterator[Cal
         yield update
     else:
         with bar:
-            yield update
+            _showing.append(bar)
+            try:
+                yield update
+            finally:
+                _showing.remove(bar)
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """Stop redrawing any bar, so that the user can be asked something."""
+    for bar in _showing:
+        bar.stop()
+    try:
+        yield
+    finally:
+        for bar in _showing:
+            bar.start()

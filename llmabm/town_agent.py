@@ -1,5 +1,6 @@
 """The agent that lives in a town, and goes out to do declared actions."""
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 from mesa_geo import GeoAgent
@@ -8,6 +9,7 @@ from .agent import Agent, Decision
 from .world.destinations import Candidates
 from .world.features import Action
 from .world.population import Person
+from .world.wants import Want
 
 if TYPE_CHECKING:
     from .town_model import TownModel
@@ -31,6 +33,7 @@ class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
     model: "TownModel"
     place: int
     back_at = 0
+    _offered_on = -1
 
     def __init__(self, model: "TownModel", person: Person) -> None:
         super().__init__(model, None, model.town.crs)
@@ -56,13 +59,18 @@ class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
         return self.base
 
     def can_reach(self, action: Action) -> bool:
-        """Tell whether an action has anywhere open to happen."""
+        """Tell whether an action has anywhere open to happen. If it is shut, that is noted as a want."""
         if not action.to:
             return True
         if action.to[0] in self.model.own_places:
-            place = self.own_place(action.to[0])
-            return place is not None and place not in self.model.closed
-        return bool(self.ranges(action))
+            if (place := self.own_place(action.to[0])) is None:
+                return False
+            is_open = place not in self.model.closed
+        else:
+            is_open = bool(self.ranges(action))
+        if not is_open and self.model.llm is not None:
+            self.model.wants.note(_shut(action.name), self.unique_id, self.model.day)
+        return is_open
 
     def ranges(self, action: Action) -> dict[str, Candidates]:
         """Return the open places for an action that are "near", "across_town" and "out_of_town"."""
@@ -73,7 +81,7 @@ class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
         """Travel to a place and try an action there. The model brings the agent home afterwards."""
         model = self.model
         metres = self.travel(action, place)
-        worked = model.rulebook.apply(action, self)
+        worked = self._attempt(action)
         outcome = "done" if worked else "failed"
         model.record_event(
             self, action.name, model.ids[place], outcome=outcome, decision=decision, metres=metres
@@ -95,8 +103,27 @@ class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
         model.return_home(self, max(1, hours))
         return metres
 
+    def _can_do(self, action: Action) -> bool:
+        return self.at_home and self.can_reach(action)
+
+    def _do(self, action: Action) -> None:
+        if not action.to:
+            self.perform(action)
+        elif action.to[0] in self.model.own_places:
+            place = self.own_place(action.to[0])
+            assert place is not None
+            self.go(action, place, self.last_decision)
+        else:
+            nearest = next(iter(self.ranges(action).values()))
+            self.go(action, nearest.pick(self.draw("place")), self.last_decision)
+
     def remove(self) -> None:
         """Remove the agent from the model, the town and its household."""
         self.model.space.remove_agent(self)
         self.household.members.remove(self)
         super().remove()
+
+
+@cache
+def _shut(action: str) -> Want:
+    return Want(action=action, closed=True)

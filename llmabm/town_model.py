@@ -1,24 +1,28 @@
 """The model of a town, an hour at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
+
+import mesa
 
 from .errors import InputError
 from .model import Model
 from .town_agent import TownAgent
 from .world.calendar import DEFAULT_START, Calendar, parse_date
 from .world.destinations import Destinations
-from .world.features import Feature, read_feature
+from .world.features import DAILY, Feature, read_feature
 from .world.maps import load_town
 from .world.policy import Timeline
 from .world.space import TownSpace
 from .world.town import Town
 
 WAKING_HOURS = range(7, 23)
+_DAILY_HOURS = range(8, 21)
 
 
 @dataclass(eq=False)
@@ -49,6 +53,7 @@ class TownModel(Model):
         arrivals: Visits so far, by place and by whether a lockdown held.
         today: Counts that become columns of today's row.
         daily: A row for each finished day.
+        datacollector: The same rows, for `mesa.batch_run`.
         at_home_by_hour: The share of agents at home in each hour so far.
     """
 
@@ -87,6 +92,8 @@ class TownModel(Model):
         self.arrivals: Counter[tuple[int, bool]] = Counter()
         self.today: Counter[str] = Counter()
         self.daily: list[dict[str, Any]] = []
+        self.datacollector = self._collector = mesa.DataCollector()
+        self._visits: dict[str, int] = {}
         self.day = self.hour = 0
         self.timeline = Timeline()
         self._returning: defaultdict[int, list[TownAgent]] = defaultdict(list)
@@ -104,8 +111,14 @@ class TownModel(Model):
         self._timeline = timeline
         self._read_timeline()
 
-    def add_feature(self, feature: Feature | Path | str) -> None:
-        """Put a feature in force for the agents that exist, after checking it against this town."""
+    def add_feature(
+        self,
+        feature: Feature | Path | str,
+        *,
+        extension: str | None = None,
+        among: Collection[int] | None = None,
+    ) -> None:
+        """Put a feature in force, after checking it against this town."""
         feature = feature if isinstance(feature, Feature) else read_feature(feature)
         for action in feature.action:
             try:
@@ -113,7 +126,10 @@ class TownModel(Model):
                     self.destinations.check(action.to)
             except InputError as error:
                 raise InputError(f"The action {action.name} of {feature.name!r}: {error}") from None
-        self.rulebook.add(feature, self.agents)
+        super().add_feature(feature, extension=extension, among=among)
+        self._visits |= {f"visits_{action.counts_as}": 0 for action in feature.action if action.counts_as}
+        for row in self.daily:
+            row.update(self._visits | row)
         for name, variable in feature.state.items():
             if variable.of == "place" and isinstance(variable.start, tuple):
                 low, high = variable.start
@@ -127,17 +143,19 @@ class TownModel(Model):
         self.space.clear_footfall()
         if self.hour == 0:
             self.today.clear()
-            self.rulebook.run_rules("day", self.agents)
-        self.rulebook.run_rules("step", self.agents)
+        self._run_rules(new_day=self.hour == 0)
         for agent in self._returning.pop(self._hours_done, ()):
             if agent.back_at == self._hours_done and agent in self.agents:
                 self.space.move(agent, agent.home)
                 agent.activity = None
         self.step_agents()
+        self._offer_daily(self._due_for_daily())
         at_home = sum([agent.at_home for agent in self.space.agents])
         self.at_home_by_hour.append(at_home / max(1, len(self.space.agents)))
         if self.hour == 23:
+            self._note_needs()
             self.daily.append(self.summarise_day())
+            self._collect_day()
         self._hours_done += 1
 
     def step_agents(self) -> None:
@@ -155,15 +173,35 @@ class TownModel(Model):
 
     def summarise_day(self) -> dict[str, Any]:
         """Return today's row of `daily.csv`."""
-        visits = {f"visits_{a.counts_as}": 0 for a in self.rulebook.actions.values() if a.counts_as}
         waking = [self.at_home_by_hour[24 * self.day + hour] for hour in WAKING_HOURS]
         return {
             "day": self.day,
             "date": self.calendar.date(self.day).isoformat(),
             "lockdown": int(self.locked_down),
             "share_at_home": round(sum(waking) / len(waking), 6),
-            **(visits | self.today),
+            **(self._visits | self.today),
         }
+
+    def _do_step(self) -> None:
+        super(Model, self)._do_step()  # `step` runs the features itself, in their place in the hour
+
+    def _due_for_daily(self) -> list[TownAgent]:
+        """Each agent has its own hour, which moves from day to day. One who is out is asked on return."""
+        if self.hour not in _DAILY_HOURS or not self.rulebook.offers(DAILY):
+            return []
+        day, passed, hours = self.day, self.hour - _DAILY_HOURS.start, len(_DAILY_HOURS)
+        waiting = (agent for agent in self.space.agents if agent._offered_on != day and agent.at_home)
+        due = [agent for agent in waiting if (agent.unique_id + 5 * day) % hours <= passed]
+        for agent in due:
+            agent._offered_on = day
+        return due
+
+    def _collect_day(self) -> None:
+        for name in self.daily[-1]:
+            if name not in self._collector.model_vars:  # a feature can add a column on any day
+                self._collector.model_reporters[name] = partial(_latest, name)
+                self._collector.model_vars[name] = [row.get(name) for row in self.daily[:-1]]
+        self._collector.collect(self)
 
     def _event_time(self) -> float:
         return float(24 * self.day + self.hour)
@@ -173,3 +211,7 @@ class TownModel(Model):
         self.news = self._timeline.news(self.day)
         self.locked_down = self._timeline.locked_down(self.day)
         self.closed = self._timeline.closed(self.town, self.day, self.hour)
+
+
+def _latest(column: str, model: TownModel) -> Any:
+    return model.daily[-1].get(column)

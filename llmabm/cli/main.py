@@ -10,11 +10,19 @@ import typer
 
 from .. import __version__
 from ..errors import LLMABMError
-from . import town
+from . import requests, town
+from .app import app as serve
+from .resume import replay, resume
 from .run import run
+from .sweep import sweep
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run)
+app.command()(resume)
+app.command()(replay)
+app.command()(sweep)
+app.command("app")(serve)
+app.add_typer(requests.app, name="requests")
 app.add_typer(town.app, name="town")
 
 

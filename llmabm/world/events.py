@@ -23,10 +23,18 @@ class EventLog:
 
     def __init__(self) -> None:
         self._rows: list[Event] = []
+        #: If a watcher puts a list here, each event is appended to it too. The watcher empties it.
+        self.tap: list[Event] | None = None
 
     def add(self, event: Event) -> None:
         """Append a row, in the order of `SCHEMA`."""
         self._rows.append(event)
+        if self.tap is not None:
+            self.tap.append(event)
+
+    def since(self, start: int) -> list[Event]:
+        """Return the events that have not been drained, from the `start`th on."""
+        return self._rows[start:]
 
     def to_frame(self) -> pd.DataFrame:
         """Return the events that have not been drained."""

@@ -1,4 +1,4 @@
-"""The format of a feature: state, actions, rules over time, and what agents are told."""
+"""The format of a feature: state, actions, rules over time, needs, and what agents are told."""
 
 import keyword
 from pathlib import Path
@@ -8,6 +8,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from .expressions import RESERVED
 from .settings import read_settings
+
+#: The occasion that every model has: once a day, each action in it is put as a question of its own.
+DAILY = "daily"
 
 
 def _as_text(value: Any) -> Any:
@@ -42,12 +45,17 @@ class Variable(_Part):
 
     of: str = "agent"
     start: float | tuple[float, float] = 0.0
-    min: float = -1e12
-    max: float = 1e12
+    min: float = Field(-1e12, ge=-1e12)
+    max: float = Field(1e12, le=1e12)
+
+    @property
+    def start_range(self) -> tuple[float, float]:
+        """The lowest and highest starting value."""
+        return self.start if isinstance(self.start, tuple) else (self.start, self.start)
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
-        low, high = self.start if isinstance(self.start, tuple) else (self.start, self.start)
+        low, high = self.start_range
         if not self.min <= low <= high <= self.max:
             raise ValueError("start must lie between min and max, and a range must be [low, high]")
         return self
@@ -67,6 +75,10 @@ class Action(_Part):
         effects: New values of variables, all worked out from the values before.
         otherwise: The same, for when it fails.
         counts_as: Its trips add to the daily column `visits_` plus this name.
+        handler: One of the model's `handlers`, which is called after the effects.
+        means: What it is, in words that follow "to". Wishes are compared with these.
+        verb: With `noun`, how it is done at a place: "buy food at" and "the supermarket".
+        noun: Its usual place, as that appears in `says`.
     """
 
     name: Name
@@ -80,6 +92,10 @@ class Action(_Part):
     effects: Effects = {}
     otherwise: Effects = {}
     counts_as: Name | None = None
+    handler: Name | None = None
+    means: Several = ()
+    verb: Words | None = None
+    noun: Words | None = None
 
 
 class Rule(_Part):
@@ -98,6 +114,22 @@ class Tell(_Part):
     text: Words
 
 
+class Need(_Part):
+    """Something that an agent lacks while `when` holds. After `days` days of it, the agent asks.
+
+    Attributes:
+        text: What the agent is told is wrong, when it is asked.
+        goal: What it wants, in words that follow "to".
+        relief: The effects of anything that meets the need once. Drafts use them.
+    """
+
+    when: Expression
+    days: int = Field(2, ge=1, le=1000)
+    text: Words
+    goal: Words
+    relief: Effects = {}
+
+
 class Feature(_Part):
     """One feature file."""
 
@@ -107,6 +139,7 @@ class Feature(_Part):
     action: list[Action] = Field([], max_length=50)
     rule: list[Rule] = Field([], max_length=50)
     tell: list[Tell] = Field([], max_length=50)
+    need: list[Need] = Field([], max_length=20)
 
 
 def read_feature(path: Path | str) -> Feature:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from ..errors import InputError, suggest
 from .text import fold, read_text
 
-__all__ = ["read_settings", "read_text"]
+__all__ = ["parse_settings", "read_settings", "read_text"]
 
 type _Key = tuple[str | int, ...]
 
@@ -38,7 +38,11 @@ def read_settings[M: BaseModel](path: Path | str, schema: type[M]) -> M:
     Raises:
         InputError: The file cannot be read, is not TOML or does not fit the schema.
     """
-    text = read_text(path)
+    return parse_settings(read_text(path), schema, path)
+
+
+def parse_settings[M: BaseModel](text: str, schema: type[M], path: Path | str) -> M:
+    """Do what `read_settings` does, to text that has been read. `path` names it in errors."""
     try:
         data = _parse(text)
     except tomllib.TOMLDecodeError as error:

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 AREAS_CONSIDERED = 5
 NEAR_METRES = 800
 MEMORY_DAYS = 14
+#: A search has time for a close look at this many targets, however many it passes.
+LOOKS = 6
+WORKING_HOURS = range(9, 17)
+PATIENCE = 2
 
 
 class Burglar(Resident):
@@ -27,6 +31,7 @@ class Burglar(Resident):
     Attributes:
         awareness: How often each grid square has been travelled through.
         memory: For each square, the day of the last attempt there and whether it succeeded.
+        fruitless: Searches in a row, in working hours, that found every home occupied.
     """
 
     model: "Burglary"
@@ -36,6 +41,11 @@ class Burglar(Resident):
         super().__init__(model, person)
         self.awareness: Counter[int] = Counter()
         self.memory: dict[int, tuple[int, bool]] = {}
+        self.fruitless = 0
+
+    def describe(self) -> str:
+        """Say who this is."""
+        return self.model.crime_words.burglar
 
     async def offend(self) -> None:
         """Decide whether to go out, and search until a target seems worth trying or time is up."""
@@ -47,17 +57,22 @@ class Burglar(Resident):
         model.today["searches"] += 1
         stream = random.Random(self.draw("search"))
         area = await self.choose_area(streets, stream)
-        place = None
-        for place in streets.walk(area, stream):
-            if place == self.home or place in self.friends:
-                continue
+        passed = list(streets.walk(area, stream))
+        strangers = [place for place in passed if place != self.home and place not in self.friends]
+        occupied = []
+        for place in stream.sample(strangers, min(LOOKS, len(strangers))):
             sight = model.sights.look(place, stream)
+            occupied.append(sight.occupied)
             if model.tempted(await self.appraise(place, sight), stream.random()):
                 succeeded = self.go(action, place, self.last_decision)
                 self.memory[model.square_of[place]] = (model.day, succeeded)
                 model.note_attempt(self, place, sight, succeeded)
                 return
-        assert place is not None
+        place = passed[-1]
+        if occupied and model.dwellings[place] and model.hour in WORKING_HOURS:
+            self.fruitless = self.fruitless + 1 if all(occupied) else 0
+            if self.fruitless > PATIENCE:
+                self.thwarted(action, model.crime_words.all_occupied, days=1)
         metres = self.travel(action, place)
         model.record_event(
             self, action.name, model.ids[place], outcome="no_target", decision=decision, metres=metres

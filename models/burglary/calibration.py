@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("llmabm")
 
 _BOLDEST = 1000.0
-_FIRST_GUESS = 0.01
+_FIRST_GUESS = 0.05
 _SETTLING_DAYS = 3
 _MEASURED_DAYS = 7
 
@@ -25,6 +25,8 @@ def calibrate(model: "Burglary", wanted_per_day: float) -> float:
     """
     pilot = copy.deepcopy(model)
     pilot.timeline, pilot.ledger, pilot.boldness = llmabm.Timeline(), model.ledger, _FIRST_GUESS
+    for name in pilot.rulebook.extensions:  # or a run with one could not be compared with a run without
+        pilot.rulebook.withdraw(name)
     per_boldness: list[float] = []
     for day in range(_SETTLING_DAYS + _MEASURED_DAYS):
         pilot.temptation = 0.0

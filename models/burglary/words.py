@@ -17,4 +17,6 @@ class Words(BaseModel):
     stay_in: tuple[str, ...]
     times: tuple[str, str, str, str]
     home: str
+    burglar: str
+    all_occupied: str
     verdict: Verdict

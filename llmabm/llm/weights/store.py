@@ -58,6 +58,22 @@ def find_weights(source: str) -> WeightsFile:
         raise LLMError(f"The model file {error.filename} cannot be read: {error.strerror}.") from error
 
 
+def find_files(source: str, names: Sequence[str]) -> Path:
+    """Return a folder that holds the named files of a model: `source` itself, or a download of them."""
+    if (local := Path(source).expanduser()).is_dir():
+        if missing := [name for name in names if not (local / name).is_file()]:
+            raise LLMError(f"The folder {local} lacks {', '.join(missing)}.")
+        return local
+    from .hub import Repository
+
+    home = cache_home() / "models" / "--".join(f"{source}/files".split("/"))
+    with _alone(home):
+        for folder in home.iterdir():
+            if all((folder / name).is_file() for name in names):
+                return folder
+        return Repository(source, home).fetch(names)
+
+
 def shards(name: str) -> list[str]:
     """Return the names of all the files of a GGUF model, given that of one."""
     if found := _SHARD.search(name):

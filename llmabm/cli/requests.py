@@ -1,0 +1,122 @@
+"""`llmabm requests`: review what the agents of a run asked for."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from ..extend import ExtensionLoop
+
+app = typer.Typer(help="Review what the agents of a run asked for.", no_args_is_help=True)
+
+Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="A request's id, or the start of it.")]
+Scenario = Annotated[
+    str | None, typer.Option(metavar="FILE.py:CLASS", help="The run's scenario, if your own.")
+]
+Llm = Annotated[str | None, typer.Option(metavar="M", help="The language model.", show_default="the run's")]
+Author = Annotated[str | None, typer.Option(metavar="M", help="A larger model to write the feature whole.")]
+
+
+@app.command("list")
+def list_(
+    run: Run,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    closed: Annotated[bool, typer.Option("--all", help="Add what was possible already, and noise.")] = False,
+) -> None:
+    """List the requests."""
+    from ..extend import Inbox
+    from ..extend.story import listing
+
+    requests = Inbox(run).requests(closed=closed)
+    if as_json:
+        derived = ("agents", "asked_by", "first_day")
+        rows = [r.model_dump(mode="json") | {name: getattr(r, name) for name in derived} for r in requests]
+        typer.echo(json.dumps(rows, indent=2))
+    else:
+        typer.echo(listing(requests) if requests else "The agents of this run have asked for nothing new.")
+
+
+@app.command()
+def show(run: Run, name: Id) -> None:
+    """Show a request: the agents' words, the draft, a plain reading of it, and its trial."""
+    from ..extend import Inbox
+    from ..extend.story import account
+
+    inbox = Inbox(run)
+    request = inbox.get(name)
+    typer.echo(account(inbox, name))
+    if request.status in ("waiting", "pending", "failed"):
+        verb = "draft" if request.status == "waiting" else "approve"
+        which = f"{shlex.quote(str(run))} {request.id}"
+        typer.echo(
+            f"\nNext: llmabm requests {verb} {which}\n  or: llmabm requests reject {which} --reason WHY"
+        )
+
+
+@app.command()
+def approve(
+    run: Run,
+    name: Id,
+    file: Annotated[Path | None, typer.Option(help="Approve this feature file instead of the draft.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Approve it although the checks doubt it.")] = False,
+) -> None:
+    """Approve a request's file as it stands, and write it to the run's extensions/ folder."""
+    from ..extend import Inbox
+    from ..world.text import read_text
+
+    path = Inbox(run).approve(name, read_text(file) if file else None, force=force)
+    typer.echo(f"Approved {path}. If the run is going on, it takes effect before the next step.")
+    typer.echo(f"To use it in another run, add: --extensions {shlex.quote(str(path.parent))}")
+
+
+@app.command()
+def reject(
+    run: Run, name: Id, reason: Annotated[str, typer.Option(help="Why, for the record.")] = ""
+) -> None:
+    """Reject a request, so that it does not come back."""
+    from ..extend import Inbox
+
+    inbox = Inbox(run)
+    inbox.reject(name, reason)
+    typer.echo(f"Rejected {inbox.get(name).id}.")
+
+
+@app.command()
+def draft(run: Run, name: Id, scenario: Scenario = None, llm: Llm = None, author_llm: Author = None) -> None:
+    """Draft a request that is waiting, or try a file that you have edited, from where the run ended."""
+    from ..extend import Inbox
+
+    Inbox(run).get(name)
+    with _loop(run, scenario, llm, author_llm) as loop:
+        loop.draft(name)
+    show(run, name)
+
+
+@app.command()
+def add(
+    run: Run,
+    wish: Annotated[str, typer.Argument(help='A wish of your own, such as "buy a bicycle".')],
+    scenario: Scenario = None,
+    llm: Llm = None,
+    author_llm: Author = None,
+) -> None:
+    """Judge, draft and try a wish of your own, as if an agent had made it when the run ended."""
+    with _loop(run, scenario, llm, author_llm) as loop:
+        request = loop.hear(wish)
+    show(run, request.id)
+
+
+@contextmanager
+def _loop(run: Path, scenario: str | None, llm: str | None, author: str | None) -> Iterator["ExtensionLoop"]:
+    from ..extend import ExtensionLoop
+    from ..runs.resuming import reopen
+
+    with reopen(run, scenario=scenario, llm=llm) as session:
+        session.step_to(session.recorded_steps)
+        yield ExtensionLoop(session.model, run, author_llm=author)

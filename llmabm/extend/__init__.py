@@ -1,0 +1,11 @@
+"""Agents ask for what the world lacks, the gap is detected, a feature is drafted, and a researcher decides.
+
+`loop` runs those stages in order. `inbox` is the researcher's side, and needs no model.
+"""
+
+from .approvals import Extension, install, read_approved
+from .inbox import Inbox
+from .loop import ExtensionLoop
+from .requests import Request
+
+__all__ = ["Extension", "ExtensionLoop", "Inbox", "Request", "install", "read_approved"]

@@ -1,0 +1,76 @@
+"""Choose which agents to ask, and have each say in its own words what it would do."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..agent import Agent
+from ..model import Model
+from ..world.wants import Want
+from .consult import Consultant
+from .requests import Hearing, Wish
+
+
+class Asking(NamedTuple):
+    """One agent that is to be asked. `turn` picks the lead-in, so that each is used equally."""
+
+    agent: Agent
+    want: Want
+    hearing: Hearing
+    turn: int
+
+
+def choose_askers(model: Model, hearings: list[Hearing], wishes: int, wants: int) -> Iterator[Asking]:
+    """Yield today's askers, and record them in `hearings`.
+
+    A want gets `wishes` wishes, from different agents. It is heard afresh when the news has changed
+    and twice as many have it. At most `wants` are heard under the same news, the commonest first.
+    """
+    news = model._news_now
+    agents = {agent.unique_id: agent for agent in model.agents}
+    lasting = model.wants.lasting(model._day_of_step)
+    for want, ids in sorted(lasting.items(), key=lambda pair: (-len(pair[1]), pair[0])):
+        key = f"{want.text}|{want.goal}|{want.action}|{want.closed}"
+        earlier = [hearing for hearing in hearings if hearing.want == key]
+        hearing = next((each for each in earlier if each.news == news), None)
+        if hearing is None:
+            said_before = any(h.wishes >= wishes and len(ids) < 2 * h.in_trouble for h in earlier)
+            if said_before or sum(each.news == news for each in hearings) >= wants:
+                continue
+            hearings.append(hearing := Hearing(want=key, news=news))
+        hearing.in_trouble = max(hearing.in_trouble, len(ids))
+        if hearing.wishes < wishes:
+            fresh = [agents[id_] for id_ in ids if id_ in agents and id_ not in hearing.asked]
+            for agent in sorted(fresh, key=lambda each: each.draw("asked"))[: wishes - hearing.wishes]:
+                yield Asking(agent, want, hearing, hearing.wishes)
+                hearing.asked.append(agent.unique_id)
+                hearing.wishes += 1
+
+
+async def ask_one(consultant: Consultant, asking: Asking) -> Wish:
+    """Return an agent's wish. The lead-ins are general: a thing, a place, or anything at all."""
+    agent, want = asking.agent, asking.want
+    action = agent.model.rulebook.actions.get(want.action)
+    doing = (action.means or action.says)[0] if action else want.action
+    stem = noun = ""
+    if asking.turn % 2 == 0:
+        if want.goal:
+            stem = consultant.words.get
+        elif action and action.verb and action.noun:
+            stem, noun = action.verb, action.noun
+    facts = {"text": want.text, "doing": doing, "closed": want.closed}
+    trouble = consultant.prompts.render("extend/trouble", facts).user
+    persona = agent.describe().strip()
+    words = await consultant.phrase(
+        "ask",
+        1 + int(agent.draw("wish") * 2**52),
+        news=agent._news(persona),
+        persona=persona,
+        trouble=trouble,
+        goal=want.goal,
+        noun=noun,
+        stem=stem,
+    )
+    day, said = agent.model._day_of_step, f"{stem} {words}".strip()
+    return Wish(
+        agent=agent.unique_id, day=day, words=said, trouble=trouble, goal=want.goal, action=want.action
+    )

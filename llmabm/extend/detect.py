@@ -1,0 +1,121 @@
+"""Judge what a wish is, and whether it has been made before.
+
+The embedder says which existing action a wish is like, and which examples. The language model
+settles what likeness cannot: what kind of place is named, and whether a thing is kept.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from ..world.features import Action
+from .consult import Consultant, best
+from .forms import form_of
+from .grammar import bare, splits, tidied
+from .places import kinds_named, where_done
+from .requests import Request, Topic
+from .vocabulary import Vocabulary
+
+# Cosines between embeddings. They were chosen on the tuning part of benchmarks/wishes.csv.
+_SAME_WORDS = 0.95
+_SAME_REQUEST = 0.75
+_SAME_ACTION = 0.7
+_SAME_DEED = 0.68
+_SAME_IF_THERE = 0.48
+
+
+class Detector:
+    """Judges wishes against the actions of one model."""
+
+    def __init__(self, consultant: Consultant, vocabulary: Vocabulary, actions: Mapping[str, Action]) -> None:
+        self._consultant, self._vocabulary, self._actions = consultant, vocabulary, actions
+        self._meanings = {name: action.means or action.says for name, action in actions.items()}
+        self._meanings |= {option: (option,) for option in vocabulary.options}
+
+    async def judge(self, words: str, failed: str, known: Sequence[Request]) -> Topic:
+        """Return what a wish is. `failed` names the action that it is meant to replace, if any."""
+        consultant = self._consultant
+        text = tidied(words, consultant.words)
+        if not any(letter.isalpha() for letter in text):
+            return Topic(text=text, kind="noise")
+        said = consultant.likeness(text, {request.text: [request.text] for request in known})
+        if said and max(said.values()) >= _SAME_WORDS:
+            earlier = next(request for request in known if request.text == best(said))
+            return Topic(text=text, kind=earlier.kind, action=earlier.action, places=earlier.places)
+        likeness = consultant.likeness(text, self._meanings)
+        if self._vocabulary.places and (topic := await self._at_a_place(text, failed, likeness)):
+            return topic
+        nearest = best(likeness) if likeness else None
+        if nearest and likeness[nearest] >= _SAME_ACTION:
+            return Topic(text=text, kind="possible", action=nearest)
+        kind = await form_of(consultant, text)
+        if kind == "activity" and nearest in self._actions and likeness[nearest] >= _SAME_IF_THERE:
+            places = await where_done(consultant, self._vocabulary, text) if self._vocabulary.places else ()
+            if places and places[0] in self._kinds[nearest]:
+                return Topic(text=text, kind="possible", action=nearest)
+        return Topic(text=text, kind=kind)
+
+    def same_as(self, topic: Topic, requests: Sequence[Request]) -> Request | None:
+        """Return the request that a topic belongs to, if there is one."""
+        if topic.kind in ("noise", "possible", "place"):
+            key = (topic.kind, topic.action, topic.places[:1])
+            return next((r for r in requests if (r.kind, r.action, r.places[:1]) == key), None)
+        # A rejected wish stays rejected, even if other words for it are judged to be another kind.
+        rivals = {r.id: r for r in requests if r.kind == topic.kind or r.status == "rejected"}
+        likeness = self._consultant.likeness(topic.text, {id_: [r.text] for id_, r in rivals.items()})
+        return rivals[best(likeness)] if likeness and max(likeness.values()) >= _SAME_REQUEST else None
+
+    async def _at_a_place(self, text: str, failed: str, likeness: Mapping[str, float]) -> Topic | None:
+        """Read a wish as an existing deed and a place, if it can be read so."""
+        consultant, readings = self._consultant, splits(text, self._consultant.words)
+        verb = self._actions[failed].verb if failed in self._actions else None
+        if verb and text.startswith(f"{verb} "):  # the lead-in asked for a place
+            readings = [(verb, text.removeprefix(f"{verb} "))]
+        for deed, place in readings:
+            going = deed.lower() in consultant.words.goings
+            if going and max(likeness.values(), default=0) >= _SAME_ACTION:
+                return None  # the whole wish is an action's own words
+            deeds = {} if going else {failed: 1.0} if deed == verb else consultant.likeness(deed, self._deeds)
+            action = best(deeds) if deeds and max(deeds.values()) >= _SAME_DEED else None
+            if not (going or action) or not (kinds := await kinds_named(consultant, self._vocabulary, place)):
+                continue
+            able = [name for name in self._actions if kinds[0] in self._kinds[name]]
+            if action is None:
+                if able := [name for name in able if self._actions[name].occasion == "activity"]:
+                    return Topic(text=text, kind="possible", action=max(able, key=likeness.__getitem__))
+            elif action in able:
+                return Topic(text=text, kind="possible", action=action)
+            else:
+                return Topic(text=text, kind="place", action=action, places=kinds)
+        return None
+
+    @cached_property
+    def _deeds(self) -> dict[str, list[str]]:
+        """The words for each action that goes somewhere, with its usual place left off."""
+        words = self._consultant.words
+        places = {word for each in words.kinds.values() for word in each}
+        deeds: dict[str, list[str]] = {}
+        for name, action in self._actions.items():
+            if action.to and action.verb:
+                parts = (split for meaning in self._meanings[name] for split in splits(meaning, words)[:1])
+                stripped = [deed for deed, place in parts if bare(place, words) in places]
+                deeds[name] = [
+                    action.verb,
+                    *self._meanings[name],
+                    *(d for d in stripped if d not in words.goings),
+                ]
+        return deeds
+
+    @cached_property
+    def _kinds(self) -> dict[str, set[str]]:
+        """The kinds of place at which each action happens now."""
+        consultant, places = self._consultant, self._vocabulary.places
+        kinds = {}
+        for name, action in self._actions.items():
+            kinds[name] = {kind for kind, labels in places.items() if {kind, *labels} & set(action.to)}
+            if not action.to:
+                kinds[name] = {"home"}
+            elif not kinds[name] and action.noun:  # a place of the agent's own, such as its workplace
+                kinds[name] = {
+                    best(consultant.likeness(bare(action.noun, consultant.words), consultant.words.kinds))
+                }
+        return kinds

@@ -1,0 +1,44 @@
+"""Turn words into the kinds of place that a town has."""
+
+from collections.abc import Mapping
+
+from ..world.maps.uses import INTEREST
+from .consult import Consultant, best
+from .grammar import bare
+from .vocabulary import Vocabulary
+
+_SAME_NAME = 0.85  # a cosine
+_ALSO_LIKELY = 0.25  # a probability
+
+
+async def kinds_named(consultant: Consultant, vocabulary: Vocabulary, place: str) -> tuple[str, ...]:
+    """Return the kinds that some words name, the likeliest first, or nothing if they name no place.
+
+    A word that the map reader knows gets the reader's kind, so that it leads to those very places.
+    """
+    words = consultant.words
+    names = {kind: [*words.kinds.get(kind, ()), *labels] for kind, labels in vocabulary.places.items()}
+    for use in (use for table in INTEREST.values() for use in table.values() if use.kind in names):
+        names[use.kind].append(use.label)
+    likeness = consultant.likeness(bare(place, words), names)
+    if max(likeness.values()) >= _SAME_NAME:
+        return (best(likeness),)
+    options = {kind: words.kinds[kind] for kind in names if kind in words.kinds} | {"none": words.not_places}
+    chances = await consultant.weigh("kind", options, place=place)
+    return () if best(chances) == "none" else tuple(kind for kind in _likely(chances) if kind != "none")
+
+
+async def where_done(consultant: Consultant, vocabulary: Vocabulary, deed: str) -> tuple[str, ...]:
+    """Return the kinds of place at which a deed is done, the likeliest first. "home" is the doer's own."""
+    words = consultant.words
+    options = {
+        kind: [words.at_home] if kind == "home" else [words.at_place.replace("PLACE", name) for name in names]
+        for kind, names in words.kinds.items()
+        if kind in vocabulary.places
+    }
+    return _likely(await consultant.weigh("where", options, wish=deed))
+
+
+def _likely(chances: Mapping[str, float]) -> tuple[str, ...]:
+    ranked = sorted(chances, key=lambda kind: -chances[kind])
+    return (ranked[0], *(kind for kind in ranked[1:] if chances[kind] >= _ALSO_LIKELY))

@@ -1,0 +1,105 @@
+"""The names that a model gives its features. It is stored, so that a file can be checked with no model."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import islice
+from operator import attrgetter, itemgetter
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from ..errors import InputError, suggest
+from ..llm.questions import Choice
+from ..model import Model
+from ..town_model import TownModel
+from ..world.features import Feature
+from ..world.rulebook import Rulebook
+
+type Value = bool | float | str
+
+_MOST_VALUES = 120
+_MOST_OPTIONS = 40
+
+
+class Vocabulary(BaseModel):
+    """A model, as far as a feature can see it.
+
+    Attributes:
+        facts: Values that each fact has, among the agents.
+        clocks: The facts that belong to the model, which will take other values as time passes.
+        features: The scenario's own.
+        places: The labels that each kind of place has in this town.
+        in_town: The kinds that the map itself has, rather than only out of town.
+        options: What agents choose between in Python code, where a model declares no actions.
+    """
+
+    facts: dict[str, list[Value]]
+    clocks: list[str]
+    scopes: list[str]
+    occasions: list[str]
+    features: list[Feature]
+    places: dict[str, list[str]] = {}
+    in_town: list[str] = []
+    own_places: list[str] = []
+    options: list[str] = []
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        """Describe a model as it is now."""
+        agents = model._askers(model.agents)
+        extensions = list(model.rulebook.extensions.values())
+        vocabulary = cls(
+            facts={name: _values(path, agents) for name, path in model.facts.items()},
+            clocks=[name for name, path in model.facts.items() if path.startswith("model.")],
+            scopes=list(model.scopes),
+            occasions=list(model.occasions),
+            features=[feature for feature in model.rulebook.in_force if feature not in extensions],
+        )
+        if isinstance(model, TownModel):
+            places = model.town.places
+            labels = places.groupby("kind")["label"].unique()
+            vocabulary.places = {kind: sorted(each) for kind, each in labels.items()}
+            vocabulary.in_town = sorted(set(places.loc[~places["out_of_town"], "kind"]))
+            vocabulary.own_places = list(model.own_places)
+        if not any(feature.action for feature in vocabulary.features):
+            choices = (q for q in model.ledger.answers if isinstance(q, Choice))
+            asked = (q for q in choices if q.prompt.template not in ("rate", "daily"))
+            texts = dict.fromkeys(phrasings[0] for question in asked for phrasings in question.phrasings)
+            vocabulary.options = list(islice(texts, _MOST_OPTIONS))
+        return vocabulary
+
+    def check_names(self, extensions: Mapping[str, Feature]) -> None:
+        """Raise an InputError unless these could all be put in force, in order.
+
+        Handlers are taken on trust, because they belong to whichever model loads the extension.
+        """
+        handlers = {a.handler: id for feature in extensions.values() for a in feature.action if a.handler}
+        handlers |= {a.handler: id for feature in self.features for a in feature.action if a.handler}
+        readers = {name: itemgetter(name) for name in (*self.facts, *self.scopes)}
+        facts, scopes = ({name: readers[name] for name in names} for names in (self.facts, self.scopes))
+        rulebook = Rulebook(facts, scopes, self.occasions, handlers)
+        for feature in (*self.features, *extensions.values()):
+            rulebook.add(feature, ())
+        known = {*self.places, *(label for labels in self.places.values() for label in labels)}
+        for action in (action for feature in extensions.values() for action in feature.action):
+            if action.to and not self.places:
+                raise InputError(f"The action {action.name} has a `to`, but this model has no town.")
+            if len(action.to) == 1 and action.to[0] in self.own_places:
+                continue
+            for word in action.to:
+                if word not in known:
+                    raise InputError(
+                        f"{word!r} is no kind or label of place in this town. {suggest(word, known)}"
+                    )
+
+
+def _values(path: str, agents: Iterable[object]) -> list[Value]:
+    read, seen = attrgetter(path), {}
+    for agent in agents:
+        with suppress(AttributeError):  # agents of another class
+            value = read(agent)
+            value = value.item() if isinstance(value, np.generic) else value
+            if isinstance(value, bool | int | float | str) and value == value:
+                seen[value] = None
+    return list(islice(seen, _MOST_VALUES))

@@ -1,0 +1,77 @@
+"""Sentence embeddings, from a model in ONNX format."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+from itertools import batched
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import LLMError
+from .weights import find_files
+
+DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+
+_FILES = ("onnx/model.onnx", "tokenizer.json")
+_LONGEST = 512
+_REMEMBERED = 50_000
+
+
+class Embedder:
+    """Turns texts into unit vectors, whose dot product is their likeness. It loads on first use.
+
+    Args:
+        model: A Hugging Face name, or a folder that has onnx/model.onnx and tokenizer.json.
+    """
+
+    def __init__(self, model: str = DEFAULT_EMBEDDER) -> None:
+        self.name = model
+        self._vectors: dict[str, NDArray[np.float32]] = {}
+
+    def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Return a row for each text. A text of over 512 tokens is the mean of its parts."""
+        if len(self._vectors) > _REMEMBERED:
+            self._vectors.clear()
+        for text in texts:
+            if text not in self._vectors:
+                self._vectors[text] = self._embed(text)
+        return np.array([self._vectors[text] for text in texts])
+
+    def _embed(self, text: str) -> NDArray[np.float32]:
+        # One text at a time, so that a vector never depends on what it was padded beside.
+        tokenizer, session = self._loaded
+        first, *inner, last = tokenizer.encode(text).ids
+        total = np.float32(0)
+        for part in list(batched(inner, _LONGEST - 2)) or [()]:
+            ids = np.array([[first, *part, last]], np.int64)
+            inputs = {
+                "input_ids": ids,
+                "attention_mask": np.ones_like(ids),
+                "token_type_ids": np.zeros_like(ids),
+            }
+            wanted = {each.name: inputs[each.name] for each in session.get_inputs()}
+            total = total + session.run(None, wanted)[0][0].sum(axis=0)
+        return np.asarray(total / np.linalg.norm(total), np.float32)
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        return _load(find_files(self.name, _FILES))
+
+
+@cache
+def _load(folder: Path) -> tuple[Any, Any]:
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # its idle threads would spin against llama.cpp's
+    try:
+        tokenizer = Tokenizer.from_file(folder / _FILES[1])
+        tokenizer.padding = tokenizer.truncation = None
+        session = onnxruntime.InferenceSession(folder / _FILES[0], options, ["CPUExecutionProvider"])
+    except Exception as error:  # both libraries raise types of their own, with no common base
+        raise LLMError(f"The embedder in {folder} is corrupt ({error}). Delete it and run again.") from error
+    return tokenizer.compile(), session
