@@ -1,13 +1,24 @@
 """`llmabm run`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..errors import InputError
+from .stopping import drive
 
-_OWN_OPTIONS = ("llm", "days", "seed", "cache", "out", "overwrite", "progress")
+_OWN_OPTIONS = ("llm", "days", "seed", "cache", "out", "overwrite", "review", "extensions", "progress")
+
+
+class Review(StrEnum):
+    """What becomes of the agents' requests."""
+
+    ASK = "ask"
+    LATER = "later"
+    AUTO = "auto"
+    OFF = "off"
 
 
 def run(
@@ -16,7 +27,7 @@ def run(
         str | None,
         typer.Option(
             metavar="M",
-            help="A Hugging Face name, a GGUF file, a folder, or 'rules' for the rule-based baseline.",
+            help="A Hugging Face name, a GGUF file, a folder, a server's URL, or 'rules' for the baseline.",
             show_default="HuggingFaceTB/SmolLM2-1.7B-Instruct",
         ),
     ] = None,
@@ -37,10 +48,19 @@ def run(
         Path | None, typer.Option(metavar="DIR", help="The run folder.", show_default="a new one in runs/")
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run that is in --out.")] = False,
+    review: Annotated[
+        Review,
+        typer.Option(
+            help="Agents' requests: pause for each, queue them, approve what passes, or do not ask."
+        ),
+    ] = Review.LATER,
+    extensions: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Start with the extensions approved in another run.")
+    ] = None,
 ) -> None:
     """Run a scenario, and write a run folder with a report."""
-    from ..runs.runner import run as run_scenario
     from ..runs.scenarios import parse_settings
+    from ..runs.session import Session
 
     parameters = parse_settings(settings or [])
     for name in parameters.keys() & _OWN_OPTIONS:
@@ -48,19 +68,7 @@ def run(
     for name, value in (("town", town), ("agents", agents)):
         if value is not None and parameters.setdefault(name, value) is not value:
             raise InputError(f"{name} is given both by --{name} and by --set.")
-    try:
-        done = run_scenario(
-            scenario, llm=llm, days=days, seed=seed, cache=cache, out=out, overwrite=overwrite, **parameters
-        )
-    except KeyboardInterrupt:
-        typer.echo(
-            "Stopped. The answers so far are cached, so the same command will catch up quickly.", err=True
-        )
-        raise typer.Exit(130) from None
-    stats = done.record["stats"]
-    if stats["decisions"]:
-        typer.echo(
-            f"{stats['decisions']:,} decisions from {stats['distinct_questions']:,} distinct questions. "
-            f"{stats['tokens_decoded']:,} tokens decoded in {stats['seconds']:.0f} s."
-        )
-    typer.echo(f"Report: {done.folder / 'report.html'}")
+    if str(parameters.get("author_llm")).lower() == "none":
+        parameters.pop("author_llm", None)
+    parameters |= {"llm": llm, "days": days, "seed": seed, "cache": cache, "out": out, "overwrite": overwrite}
+    drive(lambda: Session(scenario, review=review.value, extensions=extensions, **parameters))

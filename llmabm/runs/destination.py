@@ -9,16 +9,18 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from ..errors import InputError
+from ..errors import InputError, LLMABMError
+from ..extend import Extension, Inbox
 from ..files import cannot_write
+from ..world.text import read_text
 from .inputs import INPUTS
 from .journal import JOURNAL
 
 OUTPUTS = ("daily.csv", "events.parquet", "answers.parquet", "report.html")
 #: With --overwrite, the earlier run waits here until the new one has finished.
 REPLACED = "replaced-run"
-#: In the order of making them, so that a folder which has a journal has its inputs.
-PARTS = (INPUTS, JOURNAL, "run.json", "requests", "extensions", *OUTPUTS, REPLACED)
+#: In the order of making them, so that a folder which has a journal has all that it starts from.
+PARTS = (INPUTS, "requests", "extensions", JOURNAL, "run.json", *OUTPUTS, REPLACED)
 
 _LOCK = ".lock"
 
@@ -46,12 +48,12 @@ def check_destination(out: Path, overwrite: bool, kept: Collection[str | None] =
                 f"{out} already holds a run. Name another folder, go on with it by `llmabm resume`, "
                 "or add --overwrite to replace it."
             )
-        if foreign := sorted(path.name for path in _contents(out) if path.name not in PARTS):
+        if foreign := sorted(path.relative_to(out).as_posix() for path in _users_files(out)):
             raise InputError(
                 f"{out} also holds {', '.join(foreign)}, which --overwrite would delete. Move that first."
             )
         for file in sorted(out.glob("extensions/*.toml")):
-            if not file.is_file() or file.read_text("utf-8", errors="replace") not in kept:
+            if not file.is_file() or read_text(file) not in kept:
                 raise InputError(
                     f"{out} holds the extension {file.name}, which --overwrite would delete. Keep it in the "
                     f"new run with --extensions {out}, or first move {file.parent} away or delete it."
@@ -139,6 +141,20 @@ def tidy(folder: Path, *, remove: bool) -> None:
             _remove(folder / _LOCK)
             if remove:
                 folder.rmdir()
+
+
+def _users_files(run: Path) -> Iterator[Path]:
+    """Yield what someone has put into a run folder, with any draft that they have edited."""
+    yield from (path for path in _contents(run) if path.name not in PARTS)
+    yield from (path for path in run.glob(f"{INPUTS}/[!.]*") if not path.is_dir())
+    yield from (p for p in run.glob("extensions/[!.]*") if p.suffix != ".toml" and p.name != "decisions.json")
+    drafts = set()
+    with suppress(LLMABMError):
+        drafts = {request.draft_sha256 for request in Inbox(run).requests(closed=True)}
+    for path in run.glob("requests/[!.]*"):
+        is_draft = path.suffix == ".toml" and Extension(path.stem, read_text(path)).sha256 in drafts
+        if not is_draft and path.name != "requests.json":
+            yield path
 
 
 def _contents(folder: Path) -> list[Path]:

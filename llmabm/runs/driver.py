@@ -108,7 +108,9 @@ class Driver:
         if self.loop:
             # The loop misses work that a kill cut short, and the journal that of `llmabm requests`.
             stats, noted = record["stats"], dict(self._recorder.request_cost)
-            more = {name: max(self.loop.stats[name], noted[name]) for name in ("tokens_decoded", "llm_seconds")}
+            more = {
+                name: max(self.loop.stats[name], noted[name]) for name in ("tokens_decoded", "llm_seconds")
+            }
             stats["request_tokens"] = int(more["tokens_decoded"])
             stats["tokens_decoded"] += stats["request_tokens"]
             for name in ("llm_seconds", "seconds"):

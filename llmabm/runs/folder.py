@@ -15,7 +15,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..errors import InputError
 from ..files import written_whole
 from ..llm.answers import Answer, Distribution
 from ..llm.ledger import Ledger
@@ -24,7 +23,6 @@ from ..model import Model, parameters_of
 from ..town_model import TownModel
 
 FORMAT = 1
-FILES = ("run.json", "daily.csv", "events.parquet", "answers.parquet", "report.html")
 
 _PACKAGES = ("llmabm", "llama-cpp-python", "mesa", "mesa-geo", "numpy")
 _ROWS_AT_ONCE = 5_000
@@ -45,20 +43,6 @@ _ANSWERS = pa.schema(
         ("emulated", pa.bool_()),
     ]
 )
-
-
-def check_destination(out: Path, overwrite: bool) -> None:
-    """Refuse a folder that holds anything, unless it is a run and the user asked to replace it."""
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
-        return
-    if not (out / "run.json").is_file():
-        raise InputError(f"{out} exists and is not a run folder. Name a new or empty folder with --out.")
-    if not overwrite:
-        raise InputError(f"{out} already holds a run. Name another folder, or add --overwrite to replace it.")
-    if foreign := sorted(path.name for path in out.iterdir() if path.name not in (*FILES, ".DS_Store")):
-        raise InputError(
-            f"{out} also holds {', '.join(foreign)}, which --overwrite would delete. Move that first."
-        )
 
 
 def describe_run(

@@ -45,6 +45,11 @@ def store_parameters(model: Model, given: Mapping[str, Any], folder: Path) -> di
     return stored
 
 
+def missing(stored: Mapping[str, Any]) -> list[str]:
+    """Name the parameters that could not be stored."""
+    return [name for name, value in stored.items() if isinstance(value, dict) and "missing" in value]
+
+
 def show_parameters(model_class: type[Model], given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the given parameters as run.json shows them."""
     shown: dict[str, Any] = plain(_checked(model_class, given))

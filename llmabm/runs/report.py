@@ -33,7 +33,7 @@ def write_report(
     coverage, name = _mean_coverage(model), record["model"]["name"]
     limits = [
         *model.report_limits(),
-        *model.dispatcher.limits(),
+        *answer_limits(model, record),
         "This is one run with one seed. It shows what these agents did, and is not evidence of what people "
         "would do."
         + ("" if coverage is None else " Another model, or other wording, can give other results."),
@@ -52,6 +52,13 @@ def write_report(
         situations=_situations(model),
         coverage=coverage,
     )
+
+
+def answer_limits(model: Model, record: dict[str, Any]) -> list[str]:
+    """Say where answers were not the language model's own exact scores."""
+    identities = [record["model"], *record.get("other_models", {}).values()]
+    estimated = [each for each in identities if str(each.get("scores")).startswith("estimated")]
+    return [*(f"The scores of {e['name']} are {e['scores']}." for e in estimated), *model.dispatcher.limits()]
 
 
 def write_page(

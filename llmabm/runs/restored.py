@@ -1,6 +1,5 @@
 """A session that executes a saved run again, checking each step, and can then go on with it."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -68,12 +67,6 @@ class Restored(Session):
             recorder.request_cost.add(history.request_cost)
             self._seconds = self._seconds_saved = history.seconds
         self._leave_journal_if_done()
-
-    @property
-    def resume_command(self) -> str:
-        """The command that goes on with this run."""
-        extended = self.days != self._history.plans[-1].days
-        return super().resume_command + (f" --days {shlex.quote(str(self.days))}" if extended else "")
 
     def step(self) -> None:
         """Take the next step, and while the journal lasts, check that it comes out as it did."""
@@ -161,6 +154,10 @@ class Restored(Session):
             if self._plan:
                 self._recorder.journal.open(self._root / JOURNAL, self._history.end, self._plan)
                 self._history.plans.append(self._plan)
+                if isinstance(
+                    prompts := self.record.get("prompts"), dict
+                ):  # with the loop's, which is not redone
+                    self.model.prompts.used = prompts | self.model.prompts.used
                 self._live = True
                 self.mark("running")
 

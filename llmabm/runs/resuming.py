@@ -10,6 +10,7 @@ from typing import Any
 from ..errors import InputError, StorageError
 from ..extend import ExtensionLoop
 from ..model import LLMSource, Model
+from ..world.text import read_text
 from . import destination
 from .building import check_days, check_review
 from .divergence import DivergenceError, differing_output
@@ -20,6 +21,7 @@ from .inputs import INPUTS
 from .journal import JOURNAL
 from .restored import Restored
 from .saved import Saved, check_is_run
+from .scenarios import name_of, resume_options
 from .session import PathLike
 from .spool import Spool
 
@@ -72,6 +74,9 @@ def take_up(
 ) -> Restored:
     """Lock a saved run, and return the session that goes on with it. The arguments are those of `resume`."""
     check_is_run(folder := folder.expanduser())
+    given = {"--days": days, "--review": review, "--llm": llm, "--cache": cache}
+    typed = [*given.items(), *(("--allow-llm", name) for name in allow_llms)]
+    options = [str(word) for pair in typed if isinstance(pair[1], str | int | Path) for word in pair]
     lock = destination.lock(folder)
     try:
         saved = Saved.read(folder)
@@ -93,6 +98,7 @@ def take_up(
             for name in (author_llm, embedder):
                 recorder.check_allowed(str(name or ""))
         session._spool = Spool(folder)
+        session._options = [*resume_options(name_of(scenario or model_class), parameters), *options]
         session.loop = ExtensionLoop(session.model, folder, review=plan.review, author_llm=author_llm)
     except BaseException:
         lock.release()
@@ -150,7 +156,7 @@ def replay(
     """
     folder, target = Path(run).expanduser(), Path(out).expanduser() if out else None
     check_is_run(folder)
-    kept = [file.read_text("utf-8", "replace") for file in folder.glob("extensions/*.toml") if file.is_file()]
+    kept = [read_text(file) for file in folder.glob("extensions/*.toml") if file.is_file()]
     if target:
         if target.resolve().is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(
             target.resolve()

@@ -145,3 +145,12 @@ def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
             raise InputError(f"{key.strip()} is set twice.")
         target[entry or name] = value
     return parsed
+
+
+def resume_options(scenario: str, again: Mapping[str, Any]) -> list[str]:
+    """Return the options that tell `llmabm resume` what a run folder cannot."""
+    own = scenario if ":" in scenario else f"FILE.py:{scenario}"
+    words = [] if scenario in BUNDLED else ["--scenario", own]
+    for name, value in again.items():
+        words += ["--set", f"{name}={value if isinstance(value, str | Path) else 'VALUE'}"]
+    return words

@@ -4,7 +4,7 @@ import os
 import shlex
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -20,12 +20,12 @@ from .building import build_model, check_days, check_review, open_llm, warn_of_u
 from .driver import Driver, Run
 from .entries import Installed, Intervention, Plan, ShockAdded, ShockEnded, Start
 from .folder import plain, write_record
-from .inputs import show_parameters, store_parameters
+from .inputs import missing, show_parameters, store_parameters
 from .interventions import intervene
 from .journal import JOURNAL, History, Journal, Position
 from .pace import days_bar
 from .recording import Recorder
-from .scenarios import BUNDLED, find_scenario, name_of
+from .scenarios import find_scenario, name_of, resume_options
 from .spool import Spool
 
 type PathLike = str | os.PathLike[str]
@@ -56,6 +56,7 @@ class Session(Driver):
     _lock: BaseFileLock | None = None
     _is_new = _made_folder = _closed = _broken = False
     _marked = 0.0
+    _options: Sequence[str] = ()
 
     def __init__(
         self,
@@ -93,26 +94,20 @@ class Session(Driver):
         self._made_folder, self._lock = not root.exists(), destination.lock(self.folder)
         with self._ending_on_error():
             destination.check_destination(self.folder, overwrite, kept)  # another run may have taken it
-            self._fill_folder(name_of(scenario), parameters, author_llm, plan)
-            earlier = Path(extensions).expanduser().resolve() if extensions else None
-            if earlier and earlier.is_relative_to(root):  # it has just been set aside
-                earlier = root / destination.REPLACED / earlier.relative_to(root)
+            with destination.filled(root) as scratch:
+                self._begin(scratch, name_of(scenario), parameters, author_llm, plan)
+                # Now, so that no kill can leave a run without the extensions that it was to start with.
+                ExtensionLoop(self.model, scratch, review="off", earlier=extensions)
+            self._is_new = True
+            self._recorder.journal.moved(root / JOURNAL)
             self._spool = Spool(root)
             self.mark("running")
-            self.loop = ExtensionLoop(
-                self.model, self.folder, review=review, author_llm=author_llm, earlier=earlier
-            )
+            self.loop = ExtensionLoop(self.model, self.folder, review=review, author_llm=author_llm)
 
     @property
     def resume_command(self) -> str:
         """The command that goes on with this run."""
-        start, words = self._history.start, ["llmabm", "resume", str(self.folder)]
-        if start.scenario not in BUNDLED:
-            words += ["--scenario", start.scenario if ":" in start.scenario else f"FILE.py:{start.scenario}"]
-        for name, value in start.stored.items():
-            if isinstance(value, dict) and "missing" in value:
-                words += ["--set", f"{name}={start.shown.get(name)}"]
-        return shlex.join(words)
+        return shlex.join(["llmabm", "resume", str(self.folder), *self._options])
 
     def step(self) -> None:
         """Put new approvals in force, take one step, checkpoint it, and hear requests if a day has ended."""
@@ -181,25 +176,24 @@ class Session(Driver):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _fill_folder(
-        self, scenario: str, given: Mapping[str, Any], author_llm: str | None, plan: Plan
+    def _begin(
+        self, folder: Path, scenario: str, given: Mapping[str, Any], author_llm: str | None, plan: Plan
     ) -> None:
-        with destination.filled(self._root) as scratch:
-            start = Start(
-                id=uuid.uuid4().hex,
-                scenario=scenario,
-                seed=self.model.seed,
-                stored=store_parameters(self.model, given, scratch),
-                shown=show_parameters(type(self.model), given),
-                rules=self._recorder.real is None,
-                author_llm=author_llm,
-                origins=origins.origins_of(self.model),
-            )
-            if self._recorder.real:
-                origins.remember(start, self._recorder.real)
-            self._recorder.journal.open(scratch / JOURNAL, Position(), start, plan)
-        self._history, self._is_new = History(start, Position(), [plan]), True
-        self._recorder.journal.moved(self._root / JOURNAL)
+        start = Start(
+            id=uuid.uuid4().hex,
+            scenario=scenario,
+            seed=self.model.seed,
+            stored=store_parameters(self.model, given, folder),
+            shown=show_parameters(type(self.model), given),
+            rules=self._recorder.real is None,
+            author_llm=author_llm,
+            origins=origins.origins_of(self.model),
+        )
+        if self._recorder.real:
+            origins.remember(start, self._recorder.real)
+        self._recorder.journal.open(folder / JOURNAL, Position(), start, plan)
+        self._history = History(start, Position(), [plan])
+        self._options = resume_options(scenario, {name: given[name] for name in missing(start.stored)})
 
     def _before_step(self) -> None:
         for extension in self.loop.changes() if self.loop else ():

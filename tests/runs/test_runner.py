@@ -4,13 +4,18 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from killing import approve
 from scripted import scripted
 
 import llmabm
-from llmabm.runs import runner
+from llmabm.runs import destination, driver
 from llmabm.runs.pace import Pace
 
 OUTPUTS = ("daily.csv", "events.parquet", "answers.parquet")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
 
 
 def quick(out, **settings):
@@ -21,6 +26,7 @@ def quick(out, **settings):
 def real_runs(small_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
     settings = {"llm": small_model, "agents": 12, "days": 2, "lockdown_day": 1, "cache": folder / "cache"}
+    settings["review"] = "off"
     return [
         quick(folder / name, seed=seed, **settings) for name, seed in [("cold", 1), ("warm", 1), ("other", 2)]
     ]
@@ -66,7 +72,7 @@ def test_text_from_users_stays_text_in_the_report(tmp_path):
     assert "&lt;script&gt;{{ 7 * 7 }}" in report and "<script" not in report and "<i>" not in report
 
 
-def test_a_folder_is_replaced_only_when_asked_and_only_if_it_is_a_run(tmp_path):
+def test_a_folder_is_replaced_only_when_asked_and_only_if_it_is_a_run(tmp_path, no_plots):
     out = quick(tmp_path / "run").folder
     with pytest.raises(llmabm.InputError, match="--overwrite"):
         quick(out, seed=2)
@@ -78,22 +84,22 @@ def test_a_folder_is_replaced_only_when_asked_and_only_if_it_is_a_run(tmp_path):
 
 def test_default_folders_never_collide(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    first = runner._new_folder("x")
+    first = destination.new_folder("x")
     first.mkdir(parents=True)
-    assert runner._new_folder("x") != first and first.parent == Path("runs")
+    assert destination.new_folder("x") != first and first.parent == Path("runs")
 
 
-def test_a_full_disk_leaves_the_earlier_run_whole(tmp_path, monkeypatch):
+def test_a_full_disk_leaves_the_earlier_run_whole(tmp_path, monkeypatch, no_plots):
     out = quick(tmp_path / "run").folder
-    before = {path: path.read_bytes() for path in out.iterdir()}
+    before = contents(out)
 
     def full(*args):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(runner, "write_report", full)
+    monkeypatch.setattr(driver, "write_report", full)
     with pytest.raises(llmabm.StorageError, match="disk is full"):
         quick(out, seed=2, overwrite=True)
-    assert {path: path.read_bytes() for path in out.iterdir()} == before and list(tmp_path.iterdir()) == [out]
+    assert contents(out) == before and list(tmp_path.iterdir()) == [out]
 
 
 def test_the_estimate_knows_that_a_repeated_day_is_cheap():
@@ -104,11 +110,14 @@ def test_the_estimate_knows_that_a_repeated_day_is_cheap():
     assert pace.seconds_left(2) == pytest.approx(2 * 60 + 6 * 1)
 
 
-def test_a_users_files_in_the_run_folder_are_never_deleted(tmp_path):
+def test_a_users_files_in_the_run_folder_are_never_deleted(tmp_path, no_plots):
     out = quick(tmp_path / "run").folder
-    (out / "notes.txt").write_text("mine")
-    with pytest.raises(llmabm.InputError, match=r"also holds notes\.txt"):
-        quick(out, overwrite=True)
+    for name in ("notes.txt", "inputs/notes.txt", "extensions/notes.txt", "requests/edited.toml"):
+        (out / name).parent.mkdir(exist_ok=True)
+        (out / name).write_text("mine")
+        with pytest.raises(llmabm.InputError, match=f"also holds {name},"):
+            quick(out, overwrite=True)
+        (out / name).unlink()
     with pytest.raises(llmabm.InputError, match="cannot lie inside"):
         quick(tmp_path / "new", llm=scripted(cache=tmp_path / "new" / "cache"))
 
@@ -126,6 +135,7 @@ class Own(llmabm.Model):
 def test_a_scenarios_own_error_is_not_taken_for_a_failed_write(tmp_path):
     with pytest.raises(FileNotFoundError):
         llmabm.run(Own, llm=scripted(), out=tmp_path / "run", reads=str(tmp_path / "prices.csv"))
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_broken_report_does_not_lose_the_run(tmp_path, monkeypatch):
@@ -136,7 +146,75 @@ def test_a_broken_report_does_not_lose_the_run(tmp_path, monkeypatch):
     assert (parameters["hours"], parameters["extra"]) == ([8, 17], {"a": 0.5})
 
 
-def test_settings_that_did_nothing_are_reported(tmp_path, caplog):
+def test_settings_that_did_nothing_are_reported(tmp_path, caplog, no_plots):
     (tmp_path / "activity.jinja").write_text("In the wrong folder")
     llmabm.run(Own, llm=scripted(), out=tmp_path / "run", prompts=tmp_path, offsets={"zzz": 1})
     assert "never used" in caplog.text and "'zzz' had no effect" in caplog.text
+
+
+class Fragile(llmabm.Model):
+    has_rules, error, on_day = True, ZeroDivisionError, 0
+
+    def step(self):
+        if self.time > self.on_day:
+            raise self.error
+
+
+@pytest.mark.parametrize("day", [0, 3])
+def test_a_failed_replacement_gives_the_earlier_run_back(day, tmp_path, monkeypatch, no_plots):
+    out = quick(tmp_path / "run").folder
+    before = contents(out)
+    with pytest.raises(llmabm.InputError, match="lockdown_day"):
+        quick(out, overwrite=True, lockdown_day=-1)
+    monkeypatch.setattr(Fragile, "on_day", day)
+    with pytest.raises(ZeroDivisionError) as failed:
+        llmabm.run(Fragile, llm="rules", out=out, overwrite=True, days=5)
+    others = list(tmp_path.glob("run-failed-*"))
+    assert contents(out) == before and len(others) == bool(day)
+    monkeypatch.setattr(Fragile, "on_day", 99)
+    for other in others:
+        assert f"llmabm resume {other}" in failed.value.__notes__[0]
+        assert json.loads((other / "run.json").read_text())["status"] == "failed"
+        assert len(llmabm.resume(other, scenario=Fragile).daily) == 5
+
+
+def test_an_interrupted_replacement_keeps_both_runs_until_it_is_finished(tmp_path, monkeypatch, no_plots):
+    out = quick(tmp_path / "run").folder
+    events = (out / "events.parquet").read_bytes()
+    monkeypatch.setattr(Fragile, "error", KeyboardInterrupt)
+    with pytest.raises(KeyboardInterrupt):
+        llmabm.run(Fragile, llm="rules", out=out, overwrite=True, days=2)
+    assert (out / "replaced-run" / "events.parquet").read_bytes() == events
+    monkeypatch.setattr(Fragile, "on_day", 99)
+    llmabm.resume(out, scenario=Fragile)
+    assert not (out / "replaced-run").exists()
+
+
+def test_overwrite_keeps_approved_extensions_or_refuses(tmp_path, no_plots):
+    approve(out := quick(tmp_path / "run").folder)
+    with pytest.raises(llmabm.InputError, match=r"extension kites\.toml"):
+        quick(out, overwrite=True)
+    done = quick(out, overwrite=True, extensions=out)
+    assert [each["name"] for each in done.record["extensions"]] == ["kites"]
+    assert (out / "extensions" / "kites.toml").exists()
+
+
+def test_an_approval_during_the_run_holds_from_the_next_step(tmp_path, no_plots):
+    with llmabm.Session("lockdown", llm=scripted(), agents=10, days=1, out=tmp_path, review="off") as session:
+        session.step_to(5)
+        assert json.loads((tmp_path / "run.json").read_text())["status"] == "running"
+        approve(tmp_path)
+        done = session.run()
+    assert done.record["extensions"][0]["step"] == 5 and done.daily["visits_kite"].sum() > 0
+    with pytest.raises(llmabm.StepError, match="is closed"):
+        session.step()
+
+
+def test_automatic_review_marks_the_run_for_good(tmp_path, no_plots):
+    assert not quick(tmp_path / "later").record["auto_approval"]
+    assert "Review was automatic" not in (tmp_path / "later" / "report.html").read_text()
+    record = llmabm.resume(quick(tmp_path / "auto", review="auto").folder, days=2, review="off").record
+    assert (record["review"], record["auto_approval"]) == ("off", True)
+    assert "Review was automatic" in (tmp_path / "auto" / "report.html").read_text()
+    with pytest.raises(llmabm.InputError, match="Did you mean 'later'"):
+        quick(tmp_path / "new", review="latter")

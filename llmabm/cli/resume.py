@@ -1,0 +1,73 @@
+"""`llmabm resume` and `llmabm replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .run import Review
+from .stopping import drive
+
+_Run = Annotated[Path, typer.Argument(metavar="RUN", help="The run folder.")]
+_Scenario = Annotated[
+    str | None,
+    typer.Option(metavar="FILE.py:CLASS", help="Needed for your own scenario: a folder never gets code run."),
+]
+_Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A parameter that the folder could not hold."),
+]
+
+
+def resume(
+    run: _Run,
+    days: Annotated[
+        int | None,
+        typer.Option(metavar="D", min=1, help="How many days in all, to run further than planned."),
+    ] = None,
+    review: Annotated[Review | None, typer.Option(help="Review requests another way from now on.")] = None,
+    scenario: _Scenario = None,
+    llm: Annotated[
+        str | None, typer.Option(metavar="M", help="The same model, if it or the run has moved.")
+    ] = None,
+    allow_llm: Annotated[
+        list[str] | None,
+        typer.Option(metavar="M", help="A further model that a run from elsewhere may use. Can be repeated."),
+    ] = None,
+    cache: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to cache answers.")] = None,
+    settings: _Settings = None,
+) -> None:
+    """Go on with a run that was stopped or killed, with the extensions approved since."""
+    from ..runs.resuming import take_up
+    from ..runs.saved import is_complete
+    from ..runs.scenarios import parse_settings
+
+    if days is None and is_complete(run):
+        typer.echo(f"{run} has finished. To run it further, give more days in all with --days.")
+        return
+    again = parse_settings(settings or [])
+    drive(lambda: take_up(run, days, scenario, llm, cache, review and review.value, allow_llm or (), again))
+
+
+def replay(
+    run: _Run,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write the replay.", show_default="only check")
+    ] = None,
+    scenario: _Scenario = None,
+    settings: _Settings = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run that is in --out.")] = False,
+) -> None:
+    """Execute a run again from its folder alone, with no weights, and say where it diverges if it does."""
+    from ..runs.resuming import replay as replay_run
+    from ..runs.scenarios import parse_settings
+
+    again = parse_settings(settings or [])
+    done = replay_run(run, out, scenario=scenario, parameters=again, overwrite=overwrite)
+    record = done.record
+    unfinished = (
+        "" if record["status"] == "finished" else f" The run is planned for {record['days_planned']} days."
+    )
+    typer.echo(f"All {record['steps']:,} steps, {record['days']} days, replay as recorded.{unfinished}")
+    if out:
+        typer.echo(f"Report: {done.folder / 'report.html'}")
