@@ -1,0 +1,190 @@
+"""The tables of a sweep. The unit is always a run: days within one are not independent."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from .design import DESIGN_SEED, Factor, problem, salib
+from .job import Result, Task
+from .plan import Plan, canonical, cell
+
+#: Columns of the daily table that say when, not what happened.
+_NOT_MEASURES = ("day", "lockdown")
+
+
+class Estimate(NamedTuple):
+    """A mean of `n` values, with Student's 95% interval. One value has no interval."""
+
+    n: int
+    mean: float
+    low: float
+    high: float
+
+
+class Contrast(NamedTuple):
+    """Two points, by index, that differ in one parameter. `baseline` has its first value."""
+
+    parameter: str
+    point: int
+    baseline: int
+
+
+def estimates(table: pd.DataFrame) -> dict[Any, Estimate]:
+    """Summarise each column that has a value."""
+    n, mean, error = table.count().to_numpy(), table.mean().to_numpy(), table.sem().to_numpy()
+    half = stats.t.ppf(0.975, n - 1) * error
+    return {
+        name: Estimate(int(count), float(middle), float(middle - width), float(middle + width))
+        for name, count, middle, width in zip(table.columns, n, mean, half, strict=True)
+        if count
+    }
+
+
+class Analysis:
+    """The runs that have ended, arranged for comparison.
+
+    Attributes:
+        daily: The numeric daily columns, by point, seed and day.
+        measures: By point and seed, each one's mean per day, and the scenario's numeric results.
+    """
+
+    def __init__(self, plan: Plan, ended: Mapping[Task, Result]) -> None:
+        self.plan, self.ended = plan, {task: ended[task] for task in plan.tasks if task in ended}
+        self.points = [{name: cell(x) for name, x in point.varied.items()} for point in plan.job.points]
+        done = {task: result for task, result in self.ended.items() if result.error is None}
+        days = {(t.point, t.seed, day): row for t, r in done.items() for day, row in enumerate(r.rows)}
+        self.daily = _numbers(days, ["point", "seed", "day"])
+        results = _numbers({(t.point, t.seed): r.results for t, r in done.items()}, ["point", "seed"])
+        means = self.daily.groupby(["point", "seed"]).mean()
+        self.measures = means.join(results.drop(columns=means.columns, errors="ignore"))
+        self.by_point = {int(p): some.droplevel("point") for p, some in self.measures.groupby("point")}
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return each table, by the name of its file."""
+        names = [factor.name for factor in self.plan.factors]
+        results = [self._row(t.point, row, seed=t.seed) for t, r in self.ended.items() for row in r.rows]
+        # As objects, whole numbers stay whole in a column that some runs lack.
+        return {
+            "results": pd.DataFrame(
+                results, columns=None if results else [*names, "seed", "day"], dtype=object
+            ),
+            "runs": pd.DataFrame([self._run(task) for task in self.plan.tasks], dtype=object),
+            "means": pd.DataFrame(self._means(), dtype=object),
+            "differences": pd.DataFrame(self._differences(), dtype=object),
+            "sensitivity": pd.DataFrame(
+                self._sobol() if self.plan.design == "sobol" else self._correlations()
+            ),
+        }
+
+    def contrasts(self) -> Iterator[Contrast]:
+        """Yield the pairs of points in a grid that have runs to compare."""
+        points = self.plan.job.points
+        index_of = {canonical(point.varied): index for index, point in enumerate(points)}
+        for name, first in points[0].varied.items() if self.plan.design == "grid" else ():
+            for index in self.by_point:
+                baseline = index_of[canonical(points[index].varied | {name: first})]
+                if baseline != index and baseline in self.by_point:
+                    yield Contrast(name, index, baseline)
+
+    def paired(self, contrast: Contrast) -> dict[str, Estimate]:
+        """Return each measure's difference, over the seeds that both points finished."""
+        return estimates(self.by_point[contrast.point] - self.by_point[contrast.baseline])
+
+    def responses(self) -> pd.DataFrame:
+        """Return, for each point that has finished runs, the mean of each measure over them."""
+        return self.measures.groupby("point").mean()
+
+    def is_numeric(self, factor: Factor) -> bool:
+        """Tell whether all of a parameter's values are numbers."""
+        return all(type(point[factor.name]) in (int, float) for point in self.points)
+
+    def _row(self, point: int, values: Mapping[str, Any], **first: Any) -> dict[str, Any]:
+        row = self.points[point] | first
+        return row | {f"result_{name}" if name in row else name: value for name, value in values.items()}
+
+    def _run(self, task: Task) -> dict[str, Any]:
+        result = self.ended.get(task)
+        status = "not run" if result is None else "finished" if result.error is None else "failed"
+        result = result or Result()
+        own = {name: value for name, value in result.results.items() if not isinstance(value, list | dict)}
+        values = {"status": status, "error": result.error, "file": f"runs/{task.key}.json"} | result.stats
+        values |= {f"result_{name}" if name in values else name: value for name, value in own.items()}
+        return self._row(task.point, values, seed=task.seed)
+
+    def _means(self) -> Iterator[dict[str, Any]]:
+        for point, runs in self.by_point.items():
+            for name, (n, mean, low, high) in estimates(runs).items():
+                yield self._row(
+                    point, {"measure": name, "runs": n, "mean": mean, "ci_low": low, "ci_high": high}
+                )
+
+    def _differences(self) -> Iterator[dict[str, Any]]:
+        for contrast in self.contrasts():
+            about = {"parameter": contrast.parameter, "baseline": self.points[0][contrast.parameter]}
+            for name, (n, mean, low, high) in self.paired(contrast).items():
+                figures = {"measure": name, "pairs": n, "difference": mean, "ci_low": low, "ci_high": high}
+                yield self._row(contrast.point, about | figures)
+
+    def _sobol(self) -> Iterator[dict[str, Any]]:
+        """The estimator needs every point, so it uses only the seeds that finished everywhere."""
+        names = [factor.name for factor in self.plan.factors]
+        for measure, values in self.measures.items():
+            table = values.unstack("seed").reindex(self.plan.order).dropna(axis=1)
+            response = table.mean(axis=1).to_numpy()
+            # SALib divides by the spread of the first and last row of each block.
+            if not table.empty and _varies(response.reshape(-1, len(names) + 2)[:, [0, -1]].ravel()):
+                found = _sobol_indices(names, response)
+                for index, name in enumerate(names):
+                    yield {"measure": measure, "parameter": name, "seeds": table.shape[1]} | {
+                        column: float(found[key][index]) for key, column in _SOBOL_COLUMNS.items()
+                    }
+
+    def _correlations(self) -> Iterator[dict[str, Any]]:
+        numeric = [f.name for f in self.plan.factors if self.plan.design == "lhs" and self.is_numeric(f)]
+        for measure, response in self.responses().items() if numeric else ():
+            y = response.dropna()
+            for name in numeric:
+                x = [self.points[point][name] for point in y.index]
+                if len(y) > 3 and _varies(x) and _varies(y):
+                    rho = float(stats.spearmanr(x, y).statistic)
+                    # Fisher's transformation, with the variance that Bonett and Wright give for ranks.
+                    z = math.atanh(max(-0.999999, min(0.999999, rho)))
+                    half = 1.96 * math.sqrt((1 + rho**2 / 2) / (len(y) - 3))
+                    ends = {"ci_low": min(rho, math.tanh(z - half)), "ci_high": max(rho, math.tanh(z + half))}
+                    yield {"measure": measure, "parameter": name, "points": len(y), "correlation": rho} | ends
+
+
+_SOBOL_COLUMNS = {
+    "S1": "first_order",
+    "S1_conf": "first_order_margin",
+    "ST": "total",
+    "ST_conf": "total_margin",
+}
+
+
+def _sobol_indices(names: Sequence[str], response: Any) -> Any:
+    analyse = salib("analyze.sobol").analyze
+    return analyse(problem(names), response, calc_second_order=False, num_resamples=500, seed=DESIGN_SEED)
+
+
+def _varies(values: Any) -> bool:
+    return bool(np.ptp(np.asarray(values, dtype=float)) > 1e-9 * np.abs(values).max())
+
+
+def _numbers(rows: Mapping[Any, Mapping[str, Any]], levels: list[str]) -> pd.DataFrame:
+    """Keep the columns that hold only numbers. A missing or infinite value counts as unknown."""
+    table = pd.DataFrame(
+        list(rows.values()), pd.MultiIndex.from_tuples(list(rows), names=levels), dtype=object
+    )
+    numeric = [
+        name
+        for name, column in table.items()
+        if name not in _NOT_MEASURES
+        and {*map(type, column.dropna())} <= {int, float, bool}
+        and column.count()
+    ]
+    return table[numeric].astype(float).replace([np.inf, -np.inf], np.nan)

@@ -1,0 +1,202 @@
+"""A sweep's folder: what it was started with, and a file for each run that has ended."""
+
+import json
+import logging
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from ...errors import InputError, StorageError
+from ...extend import Extension, read_approved
+from ...files import cannot_write, written_whole
+from .job import FORMAT, Result, Task
+from .plan import Plan, canonical, cell
+
+log = logging.getLogger("llmabm")
+
+RECORD, RUNS, REPORT = "sweep.json", "runs", "report.html"
+TABLES = ("results", "runs", "means", "differences", "sensitivity")
+
+_LOCK = ".lock"
+_PACKAGES = ("llmabm", "llama-cpp-python", "mesa", "numpy")
+
+
+class _Settings(BaseModel):
+    scenario: str
+    varied: list[str]
+    extensions: list[str]
+    fixed: dict[str, Any]
+
+
+class _Record(BaseModel):
+    settings: _Settings
+    marks: dict[str, str | None]
+    extensions_from: str | None
+    extensions: list[tuple[str, str | None]]
+
+
+class SweepFolder:
+    """Refuses a folder that holds anything but a sweep. Nothing is written before `opened`."""
+
+    def __init__(self, path: Path, overwrite: bool) -> None:
+        self.path, self._overwrite = path, overwrite
+        self._extensions_from: str | None = None
+        self._content: dict[str, Any] = {}
+        self._earlier = self._read()
+
+    def extensions(self, source: Path | None) -> list[Extension]:
+        """Return the approved extensions in `source`, as they were when the sweep first started."""
+        if source is None:
+            return []
+        self._extensions_from = str(source.resolve())
+        if not (self._earlier and self._earlier.extensions_from == self._extensions_from):
+            return read_approved(source)
+        kept = [Extension(name, text) for name, text in self._earlier.extensions]
+        with suppress(InputError):
+            if read_approved(source) != kept:
+                log.warning("The extensions in %s have changed. The sweep keeps those it began with.", source)
+        return kept
+
+    def check(self, settings: Mapping[str, Any], marks: Mapping[str, str]) -> None:
+        """Refuse to add runs to others that were made differently."""
+        if self._earlier is None:
+            return
+        then, now = _spread(self._earlier.settings.model_dump()), _spread(settings)
+        changes = [
+            f"{name} was {_worded(then, name)} and is now {_worded(now, name)}"
+            for name in then | now
+            if name not in then or name not in now or canonical(then[name]) != canonical(now[name])
+        ]
+        changes += [
+            f"{name} has changed"
+            for name, mark in marks.items()
+            if self._earlier.marks.get(name) not in (mark, None)
+        ]
+        if changes:
+            raise InputError(
+                f"{self.path} holds a sweep whose runs cannot be mixed with these: {'; '.join(changes)}. "
+                "Name another folder with --out, or add --overwrite to start afresh."
+            )
+
+    def finished(self, tasks: Sequence[Task]) -> dict[Task, Result]:
+        """Return the runs that need not be done again. One that failed, or whose file is damaged, does."""
+        found = {}
+        for task in tasks if self._earlier else ():
+            with suppress(OSError, ValueError, RecursionError):
+                result = Result.model_validate(json.loads(self._file(task).read_bytes()))
+                if result.rows and result.error is None:
+                    found[task] = result
+        return found
+
+    @contextmanager
+    def opened(self, plan: Plan, marks: Mapping[str, str]) -> Iterator[None]:
+        """Hold the folder for this sweep alone, and record its settings."""
+        lock = FileLock(self.path / _LOCK)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(
+                f"Another sweep is running in {self.path}. Wait for it, or name another."
+            ) from None
+        except OSError as error:
+            raise cannot_write(self.path, error) from error
+        try:
+            self._earlier = self._read()  # another sweep may have been here meanwhile
+            self.check(plan.settings, marks)
+            self._clear()
+            self._content = self._record(plan, marks)
+            _write_json(self._content, self.path / RECORD)
+            self.check_inputs(plan)
+            yield
+        finally:
+            lock.release()
+
+    def check_inputs(self, plan: Plan) -> None:
+        """Stop if an input has been edited. Stop comparing a file that the scenario seems to write."""
+        for name in plan.inputs.newly_written():
+            if self._content["marks"][name] is not None:
+                log.warning(
+                    "%s changed while the sweep ran. If the runs read it, they are not comparable.", name
+                )
+                self._content["marks"][name] = None
+                _write_json(self._content, self.path / RECORD)
+
+    def save(self, plan: Plan, task: Task, result: Result) -> None:
+        """Keep a run that has ended."""
+        about = {"format": FORMAT, "varied": plan.job.points[task.point].varied, "seed": task.seed}
+        _write_json(about | result.model_dump(), self._file(task))
+
+    def _file(self, task: Task) -> Path:
+        return self.path / RUNS / f"{task.key}.json"
+
+    def _read(self) -> _Record | None:
+        try:
+            if not (self.path / RECORD).is_file():
+                if self.path.exists() and (not self.path.is_dir() or any(self.path.glob("[!.]*"))):
+                    raise InputError(
+                        f"{self.path} exists and is not a sweep. Name a new or empty folder with --out."
+                    )
+                return None
+            content = json.loads((self.path / RECORD).read_bytes())
+            if content["format"] > FORMAT and not self._overwrite:
+                raise StorageError(
+                    f"The sweep in {self.path} has format {content['format']}, and this llmabm reads up to "
+                    f"{FORMAT}. Upgrade llmabm, or name another folder."
+                )
+            record = _Record.model_validate(content)
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+            raise StorageError(
+                f"{self.path / RECORD} is damaged, and was left as it is. Name another folder with --out."
+            ) from error
+        return None if self._overwrite else record
+
+    def _clear(self) -> None:
+        """Remove the tables, which are about to be out of date, and whatever a killed sweep half wrote."""
+        runs = self.path / RUNS
+        stale = [self.path / REPORT, *(self.path / f"{name}.csv" for name in TABLES)]
+        stale += [*self.path.glob(".partial-*"), *runs.glob(".partial-*")]
+        try:
+            for path in stale + (list(runs.glob("[0-9a-f]" * 20 + ".json")) if self._overwrite else []):
+                path.unlink(missing_ok=True)
+        except OSError as error:
+            raise cannot_write(self.path, error) from error
+
+    def _record(self, plan: Plan, marks: Mapping[str, str]) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "settings": plan.settings,
+            "design": plan.design,
+            "samples": plan.samples,
+            "vary": {
+                f.name: {"range": f.ends} if f.ends else {"values": plan.levels(f)} for f in plan.factors
+            },
+            "seeds": plan.seeds,
+            "models": [dict(llm.identity()) for llm in plan.llms.values()],
+            "marks": {**marks, **(self._earlier.marks if self._earlier else {})},
+            "extensions_from": self._extensions_from,
+            "extensions": [(each.name, each.text) for each in plan.job.extensions],
+            "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+        }
+
+
+def _spread(settings: Mapping[str, Any]) -> dict[str, Any]:
+    names = {"scenario": "the scenario", "varied": "what is varied", "extensions": "the list of extensions"}
+    return {words: settings[name] for name, words in names.items()} | dict(settings["fixed"])
+
+
+def _worded(settings: Mapping[str, Any], name: str) -> str:
+    return str(cell(settings[name])) if name in settings else "not given"
+
+
+def _write_json(content: Any, path: Path) -> None:
+    with written_whole(path) as scratch:
+        scratch.write_text(json.dumps(content, indent=1), encoding="utf-8")

@@ -1,0 +1,170 @@
+"""What a process needs to do any run of a sweep, and the doing of one."""
+
+import copy
+import logging
+import os
+import re
+import threading
+import time
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from ...errors import LLMABMError
+from ...extend import Extension, install
+from ...llm.scheduler import LLM
+from ...model import Model
+from ...world.town import Town
+from ..building import build_model, day_row, warn_of_unused_settings
+from .asking import Call, HubLLM, Memory
+
+FORMAT = 1
+RULES = "rules"
+
+_COUNTS = ("decisions", "distinct_questions", "emulated", "invalid_answers", "texts_cut")
+
+
+class Point(NamedTuple):
+    """One combination of the varied parameters.
+
+    Attributes:
+        varied: Their values, as the tables show them.
+        parameters: All that the constructor is given, but for the language model and the seed.
+    """
+
+    varied: dict[str, Any]
+    parameters: dict[str, Any]
+    llm: str
+    days: int
+
+
+class Task(NamedTuple):
+    """One run. `key` depends on the varied values and the seed alone, and `point` indexes `Job.points`."""
+
+    key: str
+    point: int
+    seed: int
+
+
+class Result(BaseModel):
+    """What is kept of a run. One that failed has an `error` and no rows."""
+
+    format: Literal[1] = 1
+    rows: list[dict[str, Any]] = []
+    results: dict[str, Any] = {}
+    stats: dict[str, int | float] = {}
+    limits: list[str] = []
+    warnings: list[str] = []
+    error: str | None = None
+    traceback: str | None = None
+
+    @classmethod
+    def of_error(cls, error: BaseException) -> "Result":
+        """Record a failure. Only one that the user's code or ours did not foresee keeps its traceback."""
+        if isinstance(error, LLMABMError):
+            return cls(error=str(error))
+        lines = "".join(traceback.format_exception(error))
+        return cls(error=f"{type(error).__name__}: {error}", traceback=lines)
+
+
+@dataclass
+class Job:
+    """The scenario, every point, and the extensions that each run starts with."""
+
+    model_class: type[Model]
+    points: list[Point]
+    extensions: list[Extension]
+
+    def build(self, point: Point, seed: int, call: Call, memory: Memory) -> Model:
+        """Make a run's model, ready for its first step."""
+        llm = None if point.llm == RULES else HubLLM(call, (point.llm,), memory)
+        # A model may change a list that it is given, and the next run must not see that.
+        parameters = {
+            n: copy.deepcopy(x) if isinstance(x, list | dict | set) else x
+            for n, x in point.parameters.items()
+        }
+        model = build_model(self.model_class, llm, seed, parameters)
+        for extension in self.extensions:
+            install(model, extension)
+        return model
+
+    def execute(self, task: Task, call: Call, memory: Memory) -> Result:
+        """Do one run. A failure is returned, so that the sweep goes on."""
+        try:
+            with _warnings_kept() as warnings:
+                result = self._run(self.points[task.point], task.seed, call, memory)
+        except (Exception, SystemExit) as error:
+            return Result.of_error(error)
+        prefix = "Under rules: " if self.points[task.point].llm == RULES else ""
+        result.warnings += [prefix + warning for warning in warnings]
+        return result
+
+    def _run(self, point: Point, seed: int, call: Call, memory: Memory) -> Result:
+        call("progress", 0.0)
+        model = self.build(point, seed, call, memory)
+        started, rows = time.perf_counter(), []
+        for day in range(point.days):
+            for _ in range(model.steps_per_day):
+                model.step()
+            rows.append(shown(day_row(model, day)))
+            model.event_log.drain()
+            call("progress", (day + 1) / point.days)
+            if not model.running:
+                break
+        counts = {name: model.ledger.stats[name] for name in _COUNTS}
+        warn_of_unused_settings(model)
+        return Result(
+            rows=rows,
+            results=shown(model.report_results()),
+            stats=counts | {"seconds": round(time.perf_counter() - started, 3)},
+            limits=model.report_limits(),
+            warnings=[
+                f"The extension {each['name']} was switched off: {each['switched_off']}"
+                for each in model.extensions
+                if each["switched_off"]
+            ],
+        )
+
+
+def shown(value: Any) -> Any:
+    """Return a value as JSON can hold it, and as a table should show it."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): shown(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(shown, value))
+    if isinstance(value, set | frozenset):
+        return sorted(map(shown, value), key=str)
+    if type(value) in (str, int, float, bool, type(None)):
+        return value
+    if isinstance(value, LLM):
+        return value.identity()["name"]
+    if isinstance(value, Town):
+        return value.name
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return getattr(value, "__name__", None) or re.sub(" at 0x[0-9a-fA-F]+", "", str(value))
+
+
+@contextmanager
+def _warnings_kept() -> Iterator[list[str]]:
+    """Hold back this thread's warnings, so that the sweep can show each once and put it in the report."""
+    kept: list[str] = []
+    thread, log = threading.get_ident(), logging.getLogger("llmabm")
+
+    def passes(record: logging.LogRecord) -> bool:
+        if held := record.thread == thread and record.levelno >= logging.WARNING:
+            kept.append(record.getMessage())
+        return not held
+
+    log.addFilter(passes)
+    try:
+        yield kept
+    finally:
+        log.removeFilter(passes)

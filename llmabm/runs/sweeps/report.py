@@ -1,0 +1,198 @@
+"""A sweep's report.html: means, intervals, paired differences and sensitivity."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from ...files import written_whole
+from ...section import Section
+from ..report import write_page
+from . import figures
+from .analysis import Analysis, Estimate, estimates
+from .job import RULES
+from .plan import cell, describe
+
+_MOST_ROWS = 40
+_MOST_MEASURES = 15
+_MOST_PARAMETERS = 8
+_DESIGNS = {"grid": "A grid", "lhs": "A Latin hypercube", "sobol": "A Sobol design"}
+
+
+def write_report(analysis: Analysis, tables: Mapping[str, pd.DataFrame], path: Path) -> None:
+    """Write the report of the runs that have ended."""
+    plan = analysis.plan
+    models = dict.fromkeys("fixed rules" if p.llm == RULES else p.llm for p in plan.job.points)
+    subtitle = (
+        f"{_DESIGNS[plan.design]} of {_count(len(analysis.points), 'point')}, "
+        f"with {_count(len(plan.seeds), 'seed')} each. Decisions by {' or '.join(models)}."
+    )
+    sections = list(_failures(analysis))
+    if not analysis.measures.empty:
+        sections += _grid(analysis) if plan.design == "grid" else _sampled(analysis, tables["sensitivity"])
+    with written_whole(path) as scratch:
+        title = f"A sweep of {plan.settings['scenario']}"
+        write_page(scratch, title, subtitle, list(_limits(analysis)), [*sections, *_about(analysis)])
+
+
+def _limits(analysis: Analysis) -> Iterator[str]:
+    plan, done = analysis.plan, [result for result in analysis.ended.values() if result.error is None]
+    if len(done) < len(plan.tasks):
+        yield (
+            f"The figures rest on the {len(done):,} of {_count(len(plan.tasks), 'run')} that finished. "
+            "Start the sweep again to do the rest."
+        )
+    yield from list(dict.fromkeys(warning for result in done for warning in result.warnings))[:10]
+    if done:  # the others concern single runs
+        yield from (limit for limit in done[0].limits if all(limit in result.limits for result in done))
+    if len(plan.seeds) == 1:
+        yield "With one seed, chance cannot be told from the effect of a parameter."
+    else:
+        yield "Intervals cover chance between runs alone, and do not allow for making many comparisons."
+    yield "This shows what these agents did, and is not evidence of what people would do."
+    if len(analysis.measures.columns) > _MOST_MEASURES:
+        yield f"Only the first {_MOST_MEASURES} measures are shown. The CSV files have them all."
+
+
+def _failures(analysis: Analysis) -> Iterator[Section]:
+    rows = [
+        (describe(analysis.points[task.point] | {"seed": task.seed}), result.error[:400])
+        for task, result in analysis.ended.items()
+        if result.error is not None
+    ]
+    if rows:
+        text = f"{_count(len(rows), 'run')} failed. runs.csv lists each, and the file with its traceback."
+        yield Section("Failed runs", text, table=pd.DataFrame(rows[:_MOST_ROWS], columns=["Run", "Error"]))
+
+
+def _grid(analysis: Analysis) -> Iterator[Section]:
+    names = [describe(point) for point in analysis.points]
+    means = {names[point] or "All runs": estimates(runs) for point, runs in analysis.by_point.items()}
+    text = "Each daily measure is averaged over a run's days, and then over seeds, with a 95% interval."
+    yield _estimates_section("Means", text, means, "means.csv", zero=False)
+
+    contrasts = list(analysis.contrasts())
+    for name, first in analysis.points[0].items():
+        rows = {
+            names[c.point]: found for c in contrasts if c.parameter == name and (found := analysis.paired(c))
+        }
+        text = (
+            f"Each run less the one with {name}={first}, the same seed and all else the same. "
+            "The two share their random numbers, so much of the noise cancels."
+        )
+        if rows:
+            yield _estimates_section(f"Paired differences: {name}", text, rows, "differences.csv", zero=True)
+
+    daily = analysis.daily.iloc[:, :_MOST_MEASURES]
+    if daily.empty:
+        return
+    most, text = len(figures.COLOURS), "The mean over seeds, in its 95% interval."
+    shown = {names[point]: daily.loc[point] for point in list(analysis.by_point)[:most]}
+    more = f" These are the first {most} points." if len(analysis.by_point) > most else ""
+    yield Section("Day by day", text + more, figures.by_day(shown))
+    if changes := {names[c.point]: daily.loc[c.point] - daily.loc[0] for c in contrasts if c.baseline == 0}:
+        text = f"Runs that differ in one parameter from {names[0]}, less those runs, seed by seed."
+        more = f" These are the first {most}." if len(changes) > most else ""
+        figure = figures.by_day(dict(list(changes.items())[:most]), differences=True)
+        yield Section("Paired differences, day by day", text + more, figure)
+
+
+def _sampled(analysis: Analysis, sensitivity: pd.DataFrame) -> Iterator[Section]:
+    plan, responses = analysis.plan, analysis.responses().iloc[:, :_MOST_MEASURES]
+    if len(sensitivity):
+        sensitivity = sensitivity[sensitivity["measure"].isin(responses.columns)]
+    if plan.design == "sobol":
+        text = [
+            "A first-order index is the share of a measure's variance that a parameter explains alone. "
+            "A total index adds its interactions. Margins are 95% ones, by bootstrap: if they are wide, "
+            "double the samples.",
+            "A point's measure is its mean per day, over the seeds that finished at every point. "
+            "A measure has no indices if it never varies, or if no seed finished everywhere. "
+            "Few seeds leave noise, which raises the total indices.",
+        ]
+        figure = figures.sobol_bars(sensitivity) if len(sensitivity) else None
+        yield Section("Sobol indices", text, figure, sensitivity if len(sensitivity) else None)
+    elif len(sensitivity):
+        rows = {
+            name: {
+                r.measure: Estimate(r.points, r.correlation, r.ci_low, r.ci_high) for r in some.itertuples()
+            }
+            for name, some in sensitivity.groupby("parameter", sort=False)
+        }
+        note = "Spearman's correlation across points. It misses an effect that rises and then falls."
+        yield Section("Rank correlations", note, figures.intervals(rows, zero=True), sensitivity)
+    for factor in plan.factors[:_MOST_PARAMETERS]:
+        values = [analysis.points[point][factor.name] for point in responses.index]
+        figure = figures.scatter(factor.name, values, responses, numeric=analysis.is_numeric(factor))
+        note, table = "A dot is one point's mean per day over its seeds.", None
+        if factor.values and plan.design == "lhs":
+            groups = responses.groupby([f"{factor.name}={value}" for value in values], sort=False)
+            note += " The table has the mean of the dots, with a 95% interval."
+            table = _table({label: estimates(some) for label, some in groups})
+        yield Section(f"Against {factor.name}", note, figure, table)
+    means = {describe(analysis.points[point]): estimates(runs) for point, runs in analysis.by_point.items()}
+    more = (
+        f" These are the first {_MOST_ROWS} points: means.csv has them all."
+        if len(means) > _MOST_ROWS
+        else ""
+    )
+    yield Section("Means", f"Per day, over seeds, with a 95% interval.{more}", table=_table(_cut(means)))
+
+
+def _about(analysis: Analysis) -> Iterator[Section]:
+    plan, totals = analysis.plan, pd.DataFrame([result.stats for result in analysis.ended.values()]).sum()
+    cost = [
+        (name.replace("_", " ").replace("llm", "language model").capitalize(), f"{value:,.0f}")
+        for name, value in totals.items()
+        if name != "distinct_questions"  # runs share them, so their sum means nothing
+    ]
+    yield Section("What the sweep cost", table=pd.DataFrame(cost, columns=["Over all runs", "Total"]))
+    rows = [
+        (f.name, "{} to {}".format(*f.ends) if f.ends else ", ".join(str(cell(x)) for x in plan.levels(f)))
+        for f in plan.factors
+    ]
+    rows += [(name, str(cell(value))) for name, value in plan.settings["fixed"].items()]
+    rows += [("seeds", ", ".join(map(str, plan.seeds)))]
+    rows += [("extension", each) for each in plan.settings["extensions"]]
+    rows += [(name, llm.identity()["fingerprint"]) for name, llm in plan.llms.items()]
+    text = "Other parameters have their defaults. sweep.json has the versions, and a hash of every input."
+    yield Section("Settings", text, table=pd.DataFrame(rows, columns=["Name", "Value"]))
+
+
+def _estimates_section(
+    title: str, text: str, rows: Mapping[str, Mapping[str, Estimate]], file: str, *, zero: bool
+) -> Section:
+    more = (
+        f" These are the first {_MOST_ROWS} of {len(rows):,}: {file} has them all."
+        if len(rows) > _MOST_ROWS
+        else ""
+    )
+    figure = figures.intervals(_cut(rows), zero=zero) if zero else None
+    return Section(title, text + more, figure, _table(_cut(rows)))
+
+
+def _cut(rows: Mapping[str, Mapping[str, Estimate]]) -> dict[str, dict[str, Estimate]]:
+    return {label: dict(list(row.items())[:_MOST_MEASURES]) for label, row in list(rows.items())[:_MOST_ROWS]}
+
+
+def _table(rows: Mapping[str, Mapping[str, Estimate]]) -> pd.DataFrame:
+    """Lay out estimates with the longer side running down the page."""
+    table = pd.DataFrame(
+        {label: {name: _worded(x) for name, x in row.items()} for label, row in rows.items()}
+    )
+    table = table.T if len(table.columns) > len(table) else table
+    return table.fillna("").rename_axis(index=" ").reset_index()
+
+
+def _worded(estimate: Estimate) -> str:
+    """Round to the second digit of the margin."""
+    margin = estimate.high - estimate.mean
+    if not margin > 1e-9 * abs(estimate.mean):
+        return f"{estimate.mean:,.6g}" + ("" if math.isnan(margin) else "\xa0\xb1\xa00")
+    places = max(0, 1 - math.floor(math.log10(margin)))
+    return f"{estimate.mean:,.{places}f}\xa0\xb1\xa0{margin:,.{places}f}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
