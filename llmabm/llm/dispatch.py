@@ -111,7 +111,7 @@ class Dispatcher:
         return [found[question] for question in questions]
 
     def identities(self) -> dict[str, dict[str, str]]:
-        """Return the name and fingerprint of each model in `small_llm` and `llm_for`, once they are in use."""
+        """Return the identity of each model in `small_llm` and `llm_for`, once they are in use."""
         return {name: dict(identity) for name, identity in self._identities.items() if name}
 
     def record(self) -> dict[str, Any] | None:
@@ -120,7 +120,9 @@ class Dispatcher:
 
     def limits(self) -> list[str]:
         """Return what a reader of the report should know about who answered."""
-        others = [f"The questions from {template} went to {name}." for template, name in self._llm_for.items()]
+        others = [
+            f"The questions from {template} went to {name}." for template, name in self._llm_for.items()
+        ]
         return [*findings.limits(self.record()), *(others if self._identities else ())]
 
     def section(self) -> Section | None:

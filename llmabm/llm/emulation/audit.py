@@ -10,7 +10,7 @@ TRIAL = 20
 _WINDOW = 40
 #: One error of this many tolerances starts a new trial.
 _SURPRISE = 4
-_LOWEST_RATE = 0.001
+_LOWEST_RATE = 0.0005
 #: A round with this many guesses has one audited, however low the rate.
 _LARGE_ROUND = 200
 
@@ -41,8 +41,8 @@ class Audit:
         """Return how many guesses to check, given a uniform number for each, lowest first."""
         if not self.trusted:
             return min(len(draws), max(TRIAL - len(self.recent), TRIAL // 2))
-        # About half the square root of all that have been emulated.
-        rate = max(_LOWEST_RATE, 1 / (4 * math.sqrt(self.emulated + len(draws) / 2 + TRIAL)))
+        # About a third of the square root of all that have been emulated.
+        rate = max(_LOWEST_RATE, 1 / (6 * math.sqrt(self.emulated + len(draws) / 2 + TRIAL)))
         return max(sum(draw < rate for draw in draws), int(len(draws) >= _LARGE_ROUND))
 
     def add(self, errors: Sequence[float]) -> None:

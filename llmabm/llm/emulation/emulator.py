@@ -50,7 +50,7 @@ class Emulator:
         self._options = np.empty((0, 0), dtype=np.intp)
         self._settings: Floats | None = None
         self._tuned_on = (0, 0)
-        self._correction = 1.0
+        self._correction, self._log_coverage = 1.0, 0.0
 
     @property
     def examples(self) -> int:
@@ -87,7 +87,8 @@ class Emulator:
                 if not self._fitted:
                     self._fit()
                 scores, spreads = self._predict(self._ranked(table[familiar]), options[familiar])
-            guesses.scores[familiar] = scores
+            level = self._log_coverage - np.logaddexp.reduce(scores, axis=1, keepdims=True)
+            guesses.scores[familiar] = scores + level
             guesses.doubts[familiar] = self._correction * _expected_errors(scores, spreads)
         return guesses
 
@@ -107,6 +108,7 @@ class Emulator:
         self._table = self._encoder.table([question.prompt for question in questions])
         self._options = self._menus.number(questions)
         scores = padded_scores(list(self._answers.values()))
+        self._log_coverage = float(np.logaddexp.reduce(scores, axis=1).mean())
         floor = scores.max(axis=1, keepdims=True) + _LOWEST_SCORE
         self._scores = np.where(self._options >= 0, np.maximum(scores, floor), -np.inf)
         groups: dict[bytes, _Group] = {}
@@ -115,6 +117,11 @@ class Emulator:
             if rows.tobytes() not in groups:
                 groups[rows.tobytes()] = _Group([], rows, Seen.of(self._table[rows]))
             groups[rows.tobytes()].options.append(option)
+        for group in groups.values():
+            if len(group.rows) == len(questions):
+                # What moves all of a question's scores alike changes no probability, so it is not learnt.
+                always = np.isin(self._options, group.options)
+                self._scores -= self._scores.mean(axis=1, keepdims=True, where=always)
         self._groups, self._stale, self._fitted = list(groups.values()), False, False
 
     def _fit(self) -> None:

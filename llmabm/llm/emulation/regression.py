@@ -53,7 +53,7 @@ class Likeness(Kernel):  # type: ignore[misc]
         signal, noise, *weights = np.exp(self.settings)
         other = X if Y is None else Y
         found = np.full((len(X), len(other)), signal)
-        for column in np.flatnonzero((X != other[0]).any(axis=0) | (other != other[0]).any(axis=0)):
+        for column in np.flatnonzero((other[0] != X).any(axis=0) | (other != other[0]).any(axis=0)):
             values, rows = np.unique(X[:, column], return_inverse=True)
             apart = _distances(values, other[:, column], column, len(weights))
             found *= np.exp(-weights[column] * apart)[rows]
@@ -79,7 +79,8 @@ def tune(samples: Sequence[tuple[Floats, Floats]], start: Floats | None) -> Floa
     for table, scores in samples:
         varying = np.flatnonzero((table != table[0]).any(axis=0))
         apart = [_distances(table[:, c], table[:, c], c, columns).ravel() for c in varying]
-        standard = (scores - scores.mean(axis=0)) / np.maximum(scores.std(axis=0), 1e-6)
+        moving = scores[:, scores.std(axis=0) > 1e-6]
+        standard = (moving - moving.mean(axis=0)) / moving.std(axis=0)
         parts.append((varying + 2, np.reshape(apart, (len(varying), len(table) ** 2)), standard))
 
     def cost(settings: Floats) -> tuple[float, Floats]:

@@ -7,12 +7,11 @@ import numpy as np
 
 from ..answers import Distribution, Source
 from ..questions import Choice
-from .facts import SIGHTINGS
 from .stand_in import Ask, Floats, Guesses, Ints, Menus, padded_scores, probabilities
 
-_RECENT_EXAMPLES = 300
+_FEWEST_EXAMPLES, _RECENT_EXAMPLES = 8, 300
 # How strongly the correction is held to none at all.
-_RIDGE = 0.01
+_RIDGE = 0.001
 
 
 class SmallModel:
@@ -43,11 +42,11 @@ class SmallModel:
         options, examples = self._menus.number(questions), [question for question, _ in self._recent]
         taught = self._menus.number(examples) if examples else options[:0]
         known, counts = np.unique(taught[taught >= 0], return_counts=True)
-        strange = (options >= 0) & ~np.isin(options, known[counts >= SIGHTINGS])
+        strange = (options >= 0) & ~np.isin(options, known[counts >= _FEWEST_EXAMPLES])
         familiar, lessons = ~strange.any(axis=1), set()
         for option, count in zip(*np.unique(options[strange], return_counts=True), strict=True):
-            if count > SIGHTINGS:
-                lessons.update(np.nonzero(options == option)[0][:SIGHTINGS].tolist())
+            if count > _FEWEST_EXAMPLES:
+                lessons.update(np.nonzero(options == option)[0][:_FEWEST_EXAMPLES].tolist())
         guesses = Guesses(np.full(options.shape, -np.inf), np.where(familiar, 0, np.inf), sorted(lessons))
         if familiar.any():
             chosen = [question for question, flag in zip(questions, familiar, strict=True) if flag]
