@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 from scripted import arbitrary, scripted
 
@@ -74,10 +75,15 @@ def slow_scripted(cache=False):
         time.sleep(0.0003)
         return arbitrary(prompt, text)
 
-    return scripted(logprob, cache=cache)
+    return scripted(logprob, lambda request: "a kite", cache=cache)
 
 
 def run_or_resume(scenario, out, cache, settings):
+    with patch("llmabm.runs.driver.write_report", lambda model, record, daily, path, story: path.touch()):
+        _run_or_resume(scenario, out, cache, settings)
+
+
+def _run_or_resume(scenario, out, cache, settings):
     if (out / "journal.jsonl").exists():
         llmabm.resume(out, llm=slow_scripted(cache), progress=False)
     else:
@@ -97,6 +103,7 @@ def stuck_in_c(out, signal_file):
 
 
 def _enter(environment, log, function, arguments):
+    os.environ.clear()
     os.environ.update(environment)
     if log:
         os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)

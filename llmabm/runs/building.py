@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, get_args
 
 from ..errors import InputError, suggest
@@ -35,6 +35,15 @@ def build_model(
     if llm and (model.llm is not llm or model.seed != seed):
         raise InputError(f"{model_class.__name__} must pass `llm` and `rng` on to llmabm.Model.")
     return model
+
+
+def check_addresses(names: Iterable[object]) -> None:
+    """Refuse a further model's URL that is wrong, or holds a secret, before it is stored anywhere."""
+    for name in names:
+        if isinstance(name, Mapping):
+            check_addresses(name.values())
+        elif isinstance(name, str) and "://" in name:
+            LLM(name, cache=False)  # it connects only when asked something
 
 
 def check_days(model_class: type[Model], days: int | None) -> int:

@@ -1,5 +1,6 @@
 """A language model whose answers go into a run's journal, and come back from it."""
 
+import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -14,6 +15,8 @@ from ..llm.questions import Choice, Question
 from ..llm.scheduler import LLM
 from .entries import Answers, Cost, Identity
 from .journal import Journal
+
+log = logging.getLogger("llmabm")
 
 
 class UnknownQuestionError(LLMError):
@@ -98,6 +101,8 @@ class RecordedLLM(LLM):
             identity = dict(recorder.real_llm(self._name).identity())
             if not recorder.active:
                 return identity
+            if identity.get("scores", "").startswith("estimated"):
+                log.warning("The option scores of %s are %s.", identity["name"], identity["scores"])
             recorder.identities[self._name] = identity
             recorder.journal.write(Identity(llm=self._name, identity=identity))
         return recorder.identities[self._name]

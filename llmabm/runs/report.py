@@ -55,10 +55,14 @@ def write_report(
 
 
 def answer_limits(model: Model, record: dict[str, Any]) -> list[str]:
-    """Say where answers were not the language model's own exact scores."""
+    """Say which servers and stand-ins gave answers, and how exact those are."""
     identities = [record["model"], *record.get("other_models", {}).values()]
-    estimated = [each for each in identities if str(each.get("scores")).startswith("estimated")]
-    return [*(f"The scores of {e['name']} are {e['scores']}." for e in estimated), *model.dispatcher.limits()]
+    served = [
+        f"The model ran on {each.get('server')}. Its option scores are {each['scores']}."
+        for each in identities
+        if "scores" in each
+    ]
+    return [*served, *model.dispatcher.limits()]
 
 
 def write_page(

@@ -110,6 +110,7 @@ def reopen(
     run: PathLike,
     *,
     scenario: Scenario = None,
+    live: bool = False,
     llm: LLMSource = None,
     cache: PathLike | None = None,
     allow_llms: Collection[str] = (),
@@ -117,8 +118,8 @@ def reopen(
 ) -> Restored:
     """Return a read-only session at step 0 of a saved run, which needs no weights and writes nothing.
 
-    Step it as far as `recorded_steps`. With `llm`, its model can also answer questions that the run never
-    asked. The arguments are those of `resume`.
+    Step it as far as `recorded_steps`. With `live`, or with `llm`, its language model can also answer
+    questions that the run never asked. The other arguments are those of `resume`.
 
     Example:
         >>> session = llmabm.reopen("runs/my-run")
@@ -128,7 +129,7 @@ def reopen(
     check_is_run(folder := Path(run).expanduser())
     saved = Saved.read(folder)
     model_class = saved.scenario(scenario)
-    recorder = saved.recorder(llm, Path(cache) if cache else None, allow_llms, needed=False)
+    recorder = saved.recorder(llm, Path(cache) if cache else None, allow_llms, needed=live)
     return Restored(saved, model_class, recorder, parameters or {})
 
 

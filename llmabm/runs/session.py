@@ -16,7 +16,14 @@ from ..extend import ExtensionLoop, read_approved
 from ..model import LLMSource, Model
 from ..world.shocks import Shock, Timeline
 from . import destination, origins
-from .building import build_model, check_days, check_review, open_llm, warn_of_unused_settings
+from .building import (
+    build_model,
+    check_addresses,
+    check_days,
+    check_review,
+    open_llm,
+    warn_of_unused_settings,
+)
 from .driver import Driver, Run
 from .entries import Installed, Intervention, Plan, ShockAdded, ShockEnded, Start
 from .folder import plain, write_record
@@ -91,6 +98,8 @@ class Session(Driver):
             if self.model.llm:
                 self.model.llm.identity()  # after the cheap checks, because it may download gigabytes
 
+        shown = show_parameters(model_class, parameters)
+        check_addresses([author_llm, shown.get("small_llm"), shown.get("llm_for")])
         self._made_folder, self._lock = not root.exists(), destination.lock(self.folder)
         with self._ending_on_error():
             destination.check_destination(self.folder, overwrite, kept)  # another run may have taken it

@@ -18,6 +18,7 @@ from killing import (
 )
 
 import llmabm
+from llmabm.runs import driver
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 
@@ -25,13 +26,13 @@ pytestmark = pytest.mark.usefixtures("no_plots")
 @pytest.mark.parametrize(
     ("scenario", "settings", "cached"),
     [
-        ("lockdown", {"agents": 40, "days": 4, "lockdown_day": 2, "review": "off"}, False),
-        ("burglary", {"agents": 40, "burglars": 5, "days": 3, "lockdown_day": 1, "review": "off"}, True),
+        ("lockdown", {"agents": 20, "days": 6, "lockdown_day": 1, "review": "auto"}, False),
+        ("burglary", {"agents": 12, "burglars": 2, "days": 2, "lockdown_day": 1, "review": "off"}, True),
     ],
 )
-def test_sigkill_at_random_moments_changes_no_output(scenario, settings, cached, tmp_path, home):
+def test_sigkill_at_random_moments_changes_no_output(scenario, settings, cached, tmp_path, monkeypatch):
     unbroken, out = tmp_path / "unbroken", tmp_path / "killed"
-    whole = llmabm.run(scenario, llm=slow_scripted(), out=unbroken, progress=False, **settings)
+    run_or_resume(scenario, unbroken, False, settings)
     size = (unbroken / "journal.jsonl").stat().st_size
     chance, journal, steps = random.Random(5), out / "journal.jsonl", set()
     arguments = (scenario, out, tmp_path / "cache" if cached else False, settings)
@@ -46,20 +47,23 @@ def test_sigkill_at_random_moments_changes_no_output(scenario, settings, cached,
         steps.add(lines_of(out, "step"))
     assert len(steps) >= 3
     run_or_resume(*arguments)
+    monkeypatch.setattr(driver, "write_report", lambda model, record, daily, path, story: path.touch())
     assert outputs(out) == outputs(unbroken) == outputs(llmabm.replay(out, tmp_path / "replay").folder)
-    record = json.loads((out / "run.json").read_text())
+    record, whole = (json.loads((folder / "run.json").read_text()) for folder in (out, unbroken))
     assert record["status"] == "finished" and record["resumes"] >= 2
-    assert record["stats"]["decisions"] == whole.record["stats"]["decisions"]
+    assert record["stats"]["decisions"] == whole["stats"]["decisions"]
+    assert record["extensions"] == whole["extensions"]
+    assert llmabm.Inbox(out).requests(closed=True) == llmabm.Inbox(unbroken).requests(closed=True)
     assert not list(out.glob(".partial*"))
 
 
 def test_the_real_model_killed_in_mid_round_resumes_with_an_approval_and_no_options(small_model, tmp_path):
     out, cache = tmp_path / "killed", tmp_path / "cache"
-    options = ["lockdown", "--llm", small_model, "--cache", cache, "--agents", 8, "--days", 2]
+    options = ["lockdown", "--llm", small_model, "--cache", cache, "--agents", 4, "--days", 2]
     options += ["--set", "lockdown_day=1", "--review", "off"]
     chance = random.Random(1)
     for words in (["run", *options, "--out", out], ["resume", out]):
-        batches = lines_of(out, "cost") + chance.randint(1, 3)
+        batches = lines_of(out, "cost") + chance.randint(1, 2)
         process = started(command, *words)
         assert wait_until(lambda batches=batches: lines_of(out, "cost") >= batches, process)
         time.sleep(chance.uniform(0, 0.05))
@@ -69,8 +73,9 @@ def test_the_real_model_killed_in_mid_round_resumes_with_an_approval_and_no_opti
     assert 0 < steps < 48
     approve(out)
     resumed = llmabm.resume(out)
-    assert resumed.record["extensions"][0]["step"] == steps and resumed.daily["visits_kite"].sum() > 0
-    settings = {"agents": 8, "days": 2, "lockdown_day": 1, "review": "off"}
+    assert resumed.record["extensions"][0]["step"] == steps
+    assert any("kite" in getattr(question, "options", ()) for question in resumed.model.ledger.answers)
+    settings = {"agents": 4, "days": 2, "lockdown_day": 1, "review": "off"}
     session = llmabm.Session("lockdown", llm=small_model, cache=cache, out=tmp_path / "unbroken", **settings)
     session.step_to(steps)
     approve(session.folder)

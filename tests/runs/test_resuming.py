@@ -305,3 +305,39 @@ def test_memory_does_not_grow_with_days(tmp_path):
     # Keeping an event would take over 100 bytes.
     assert growth(village(tmp_path / "run", n=100)) < 30
     assert growth(reopen(tmp_path / "run", scenario=Village)) < 30
+
+
+def test_emulated_answers_are_worked_out_again(tmp_path):
+    def smooth(prompt, text):
+        return arbitrary(llmabm.Prompt("Any?"), text)
+
+    settings = TOWN | {"agents": 150, "personas": "rich", "emulate": 0.05, "lockdown_day": None}
+    whole = llmabm.run("lockdown", llm=scripted(smooth), out=tmp_path / "whole", **settings)
+    folder = stopped(llmabm.Session("lockdown", llm=scripted(smooth), out=tmp_path / "run", **settings), 38)
+    done = llmabm.resume(folder, llm=scripted(smooth))
+    assert done.record["stats"]["emulated"] == whole.record["stats"]["emulated"] > 0
+    assert outputs(folder) == outputs(whole.folder) == outputs(llmabm.replay(folder, tmp_path / "re").folder)
+    assert set(pd.read_parquet(folder / "answers.parquet")["source"]) == {"llm", "emulator"}
+
+
+def test_a_password_in_a_further_models_address_is_never_stored(tmp_path):
+    with pytest.raises(llmabm.LLMABMError) as refused:
+        village(tmp_path / "run", author_llm="http://me:secret@localhost:1")
+    assert "secret" not in str(refused.value) and not (tmp_path / "run").exists()
+
+
+def test_the_loops_tokens_are_counted_even_if_it_is_cut_short(tmp_path, monkeypatch):
+    def listen(loop):
+        for day in range(loop.model._day_of_step + 1):
+            loop.model.llm.weigh(llmabm.Prompt(f"Any wish on day {day}?"), ["yes", "no"])
+        if day == 1 and not resuming:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(llmabm.ExtensionLoop, "listen", listen)
+    resuming, first, second = False, scripted(), scripted()
+    with pytest.raises(KeyboardInterrupt):
+        village(tmp_path / "run", first).run()
+    resuming = True
+    stats = llmabm.resume(tmp_path / "run", scenario=Village, llm=second).record["stats"]
+    assert stats["tokens_decoded"] == first.tokens_decoded + second.tokens_decoded
+    assert (stats["request_tokens"], stats["decisions"]) == (2 + 5, 5 * 6)
