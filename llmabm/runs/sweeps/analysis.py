@@ -10,7 +10,8 @@ from scipy import stats
 
 from .design import DESIGN_SEED, Factor, problem, salib
 from .job import Result, Task
-from .plan import Plan, canonical, cell
+from .plan import Plan
+from .values import canonical, cell
 
 #: Columns of the daily table that say when, not what happened.
 _NOT_MEASURES = ("day", "lockdown")

@@ -83,6 +83,7 @@ def _serve(parcel: bytes, tasks: Sequence[Task], hub: Hub, client: Any) -> Resul
             for place, (key, task) in enumerate(zip(keys, tasks, strict=True))
         }
         stack.callback(_cancel, client, pending)
+        unfinished = {task.key for task in tasks}
         finished = dask.as_completed(list(pending), loop=client.loop)
         while pending:
             with suppress(TimeoutError):
@@ -90,7 +91,9 @@ def _serve(parcel: bytes, tasks: Sequence[Task], hub: Hub, client: Any) -> Resul
                 reply = (
                     parcel if method == "parcel" else cloudpickle.dumps(hub.reply(caller, method, *arguments))
                 )
-                if method != "progress":
+                if caller.run not in unfinished:  # its last news of progress came after its result
+                    hub.days_done.pop(caller.run, None)
+                elif method != "progress":
                     if caller not in replies:
                         replies[caller] = dask.Queue(caller.attempt, client)
                     replies[caller].put(reply)
@@ -98,6 +101,7 @@ def _serve(parcel: bytes, tasks: Sequence[Task], hub: Hub, client: Any) -> Resul
                 if result := _result(future, client):
                     task = pending.pop(future)
                     future.release()
+                    unfinished.remove(task.key)
                     release(lambda caller, key=task.key: caller.run == key)
                     yield task, result
                 else:

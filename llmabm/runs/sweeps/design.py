@@ -147,6 +147,20 @@ def salib(module: str) -> ModuleType:
         ) from error
 
 
+def read_seeds(seeds: int | Iterable[int]) -> list[int]:
+    """Return 1 to N for a count, or else the seeds that are listed."""
+    if isinstance(seeds, int | np.integer):
+        seeds = range(1, min(int(seeds), MOST_RUNS + 1) + 1)
+    if isinstance(seeds, range):
+        check_size(len(seeds))
+    listed = list(seeds) if isinstance(seeds, Iterable) else []
+    if not listed or not all(isinstance(seed, int | np.integer) and seed >= 0 for seed in listed):
+        raise InputError("seeds must be a count of at least 1, or a list of whole numbers from 0.")
+    if len(set(listed)) < len(listed):
+        raise InputError("A seed is listed twice. Equal seeds give equal runs, so list each once.")
+    return [int(seed) for seed in listed]
+
+
 def check_size(runs: int) -> None:
     """Refuse a sweep so large that it must be a slip."""
     if runs > MOST_RUNS:

@@ -18,11 +18,13 @@ from ...model import LLMSource, Model
 from ...progress import progress_bar, time_left
 from ...world.tables import write_csv
 from .cluster import connected, run_on_cluster
+from .design import read_seeds
 from .folder import REPORT, SweepFolder
 from .hub import Hub
 from .job import Result, Task
-from .plan import Plan, describe, read_seeds
+from .plan import Plan
 from .processes import Results, run_here, run_in_processes
+from .values import describe
 
 log = logging.getLogger("llmabm")
 

@@ -16,7 +16,8 @@ from ...errors import InputError, StorageError
 from ...extend import Extension, read_approved
 from ...files import cannot_write, written_whole
 from .job import FORMAT, Result, Task
-from .plan import Plan, canonical, cell
+from .plan import Plan
+from .values import canonical, cell
 
 log = logging.getLogger("llmabm")
 
@@ -180,7 +181,7 @@ class SweepFolder:
                 f.name: {"range": f.ends} if f.ends else {"values": plan.levels(f)} for f in plan.factors
             },
             "seeds": plan.seeds,
-            "models": [dict(llm.identity()) for llm in plan.llms.values()],
+            "models": plan.identities(),
             "marks": {**marks, **(self._earlier.marks if self._earlier else {})},
             "extensions_from": self._extensions_from,
             "extensions": [(each.name, each.text) for each in plan.job.extensions],

@@ -2,26 +2,22 @@
 
 import copy
 import logging
-import os
-import re
 import threading
 import time
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 from pydantic import BaseModel
 
 from ...errors import LLMABMError
 from ...extend import Extension, install
-from ...llm.scheduler import LLM
 from ...model import Model
-from ...world.town import Town
 from ..building import build_model, day_row, warn_of_unused_settings
 from .asking import Call, HubLLM, Memory
+from .values import shown
 
 FORMAT = 1
 RULES = "rules"
@@ -58,6 +54,7 @@ class Result(BaseModel):
     rows: list[dict[str, Any]] = []
     results: dict[str, Any] = {}
     stats: dict[str, int | float] = {}
+    emulation: dict[str, Any] | None = None
     limits: list[str] = []
     warnings: list[str] = []
     error: str | None = None
@@ -122,34 +119,14 @@ class Job:
             rows=rows,
             results=shown(model.report_results()),
             stats=counts | {"seconds": round(time.perf_counter() - started, 3)},
-            limits=model.report_limits(),
+            emulation=model.dispatcher.record(),
+            limits=[*model.report_limits(), *model.dispatcher.limits()],
             warnings=[
                 f"The extension {each['name']} was switched off: {each['switched_off']}"
                 for each in model.extensions
                 if each["switched_off"]
             ],
         )
-
-
-def shown(value: Any) -> Any:
-    """Return a value as JSON can hold it, and as a table should show it."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): shown(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(shown, value))
-    if isinstance(value, set | frozenset):
-        return sorted(map(shown, value), key=str)
-    if type(value) in (str, int, float, bool, type(None)):
-        return value
-    if isinstance(value, LLM):
-        return value.identity()["name"]
-    if isinstance(value, Town):
-        return value.name
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return getattr(value, "__name__", None) or re.sub(" at 0x[0-9a-fA-F]+", "", str(value))
 
 
 @contextmanager

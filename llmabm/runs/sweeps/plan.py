@@ -1,15 +1,13 @@
 """Turn what a user asked for into runs, and find the mistakes in it before any of them starts."""
 
-import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 
 from ...errors import InputError, LLMABMError
 from ...extend import Extension
@@ -24,11 +22,12 @@ from ..building import check_days, open_llm
 from ..input_files import paths_in
 from ..scenarios import check_parameters, find_scenario
 from .asking import Memory
-from .design import MOST_RUNS, Factor, check_size, read_factors, sample
+from .design import Factor, check_size, read_factors, sample
 from .hub import Caller, Hub
 from .inputs import Inputs, own_mark
-from .job import RULES, Job, Point, Task, shown
+from .job import RULES, Job, Point, Task
 from .sources import files_of, source_of
+from .values import canonical, describe, flattened, nested, shown
 
 
 class Plan:
@@ -60,8 +59,9 @@ class Plan:
         self.inputs = Inputs()
         self.paths: dict[tuple[str, str], Path] = {}
         self.llms: dict[str, LLM] = {}
+        self.other_llms: dict[str, LLM] = {}
         self.named_llms: set[str] = set()
-        self._cache, self._fixed = cache, _flat(fixed)
+        self._cache, self._fixed = cache, flattened(fixed)
         self._towns: dict[Any, Town] = {}
 
         self.factors = self._checked(read_factors(vary, design))
@@ -116,7 +116,11 @@ class Plan:
         """Return a hash of all that is known by a name, but could change under it. This fetches weights."""
         marks = {"llmabm, or a bundled scenario or prompt": own_mark()} | self.inputs.marks
         marks |= {f"the town {shown(given)}": town.fingerprint for given, town in self._towns.items()}
-        return marks | {f"the model {name}": llm.identity()["fingerprint"] for name, llm in self.llms.items()}
+        return marks | {f"the model {name}": each["fingerprint"] for name, each in self.identities().items()}
+
+    def identities(self) -> dict[str, dict[str, str]]:
+        """Describe each language model that is named, `small_llm` and `llm_for` included."""
+        return {name: dict(llm.identity()) for name, llm in (self.llms | self.other_llms).items()}
 
     def _checked(self, factors: list[Factor]) -> list[Factor]:
         names = [factor.name for factor in factors]
@@ -144,7 +148,7 @@ class Plan:
 
     def _converted(self, varied: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the scenario's parameters as they were given, and as its constructor will get them."""
-        given = _nested({n: x for n, x in (self._fixed | dict(varied)).items() if n not in ("llm", "days")})
+        given = nested({n: x for n, x in (self._fixed | dict(varied)).items() if n not in ("llm", "days")})
         checked = check_parameters(self.job.model_class, given | {"llm": None, "rng": None})
         if len(checked) != len(given) + 2:
             raise InputError("agents and n are the same parameter. Give only one of them.")
@@ -177,19 +181,17 @@ class Plan:
                 for path in paths_in(self.job.model_class, name, value):
                     given[name] = value
                     self._add_input(name, os.fspath(path))
-        for name, value in labels.items():
-            if (
-                name.partition(".")[0] in ("small_llm", "llm_for")
-                and isinstance(value, str)
-                and "://" in value
-            ):
-                LLM(value, cache=False)  # which refuses a URL with a secret in it, before that is recorded
         if (llm := labels["llm"]) != RULES and llm not in self.llms:
             source = (self._fixed | dict(varied)).get("llm") or None
             opened = open_llm(source, self._cache)
             assert opened is not None
             self.llms[llm] = opened
             self.named_llms |= set() if isinstance(source, LLM) else {llm}
+        for name, other in labels.items() if llm != RULES else ():
+            if name.partition(".")[0] in ("small_llm", "llm_for"):
+                for each in other.values() if isinstance(other, dict) else [other]:
+                    if isinstance(each, str) and each.strip() not in ("", RULES):
+                        self.other_llms[each] = self.llms[llm].sibling(each)
         return Point({name: labels[name] for name in varied}, given, llm, labels["days"])
 
     def _add_input(self, name: str, text: str) -> None:
@@ -214,62 +216,3 @@ class Plan:
             "extensions": [f"{each.name} {each.sha256}" for each in self.job.extensions],
             "fixed": fixed,
         }
-
-
-def read_seeds(seeds: int | Iterable[int]) -> list[int]:
-    """Return 1 to N for a count, or else the seeds that are listed."""
-    if isinstance(seeds, int | np.integer):
-        seeds = range(1, min(int(seeds), MOST_RUNS + 1) + 1)
-    if isinstance(seeds, range):
-        check_size(len(seeds))
-    listed = list(seeds) if isinstance(seeds, Iterable) else []
-    if not listed or not all(isinstance(seed, int | np.integer) and seed >= 0 for seed in listed):
-        raise InputError("seeds must be a count of at least 1, or a list of whole numbers from 0.")
-    if len(set(listed)) < len(listed):
-        raise InputError("A seed is listed twice. Equal seeds give equal runs, so list each once.")
-    return [int(seed) for seed in listed]
-
-
-def canonical(value: Any) -> str:
-    """Return text that is equal for equal values, such as 1 and 1.0."""
-
-    def number(text: str) -> float:
-        return int(real) if (real := float(text)).is_integer() else real
-
-    return json.dumps(json.loads(json.dumps(value), parse_float=number), sort_keys=True)
-
-
-def cell(value: Any) -> Any:
-    """Return a parameter's value as `--set` would take it."""
-    return "none" if value is None else json.dumps(value) if isinstance(value, list | dict) else value
-
-
-def describe(varied: Mapping[str, Any]) -> str:
-    """Put some parameters into words."""
-    return ", ".join(f"{name}={cell(value)}" for name, value in varied.items())
-
-
-def _flat(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """Write each entry of a dict under its dotted name, so that other entries of it can be varied."""
-    flat = {}
-    for name, value in parameters.items():
-        if (
-            type(value) is dict
-            and value
-            and "." not in name
-            and all(isinstance(key, str) and key for key in value)
-        ):
-            flat |= {f"{name}.{key}": item for key, item in value.items()}
-        else:
-            flat[name] = value
-    return flat
-
-
-def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
-    nested: dict[str, Any] = {}
-    for name, value in flat.items():
-        whole, _, entry = name.partition(".")
-        if entry and whole in flat:
-            raise InputError(f"{whole} is given both whole and as {name}. Give each of its entries by name.")
-        (nested.setdefault(whole, {}) if entry else nested)[entry or name] = value
-    return nested

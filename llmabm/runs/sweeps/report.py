@@ -12,7 +12,7 @@ from ..report import write_page
 from . import figures
 from .analysis import Analysis, Estimate, estimates
 from .job import RULES
-from .plan import cell, describe
+from .values import cell, describe
 
 _MOST_ROWS = 40
 _MOST_MEASURES = 15
@@ -46,6 +46,15 @@ def _limits(analysis: Analysis) -> Iterator[str]:
     yield from list(dict.fromkeys(warning for result in done for warning in result.warnings))[:10]
     if done:  # the others concern single runs
         yield from (limit for limit in done[0].limits if all(limit in result.limits for result in done))
+    for name, identity in plan.identities().items():
+        if "scores" in identity:
+            yield f"{name} is a server. Its option scores are {identity['scores']}."
+    if emulated := sum(result.stats.get("emulated", 0) for result in done):
+        yield (
+            f"An emulator or a small model made {emulated:,} of "
+            f"{sum(result.stats['decisions'] for result in done):,} decisions. "
+            "Each run's file in runs/ has its audited errors."
+        )
     if len(plan.seeds) == 1:
         yield "With one seed, chance cannot be told from the effect of a parameter."
     else:
@@ -155,7 +164,7 @@ def _about(analysis: Analysis) -> Iterator[Section]:
     rows += [(name, str(cell(value))) for name, value in plan.settings["fixed"].items()]
     rows += [("seeds", ", ".join(map(str, plan.seeds)))]
     rows += [("extension", each) for each in plan.settings["extensions"]]
-    rows += [(name, llm.identity()["fingerprint"]) for name, llm in plan.llms.items()]
+    rows += [(name, identity["fingerprint"]) for name, identity in plan.identities().items()]
     text = "Other parameters have their defaults. sweep.json has the versions, and a hash of every input."
     yield Section("Settings", text, table=pd.DataFrame(rows, columns=["Name", "Value"]))
 

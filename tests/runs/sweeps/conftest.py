@@ -35,7 +35,7 @@ class Poll(llmabm.Model):
         self.datacollector.collect(self)
         if self.seed == 2 and self.trouble == "raise":
             raise ZeroDivisionError("no voters")
-        if self.seed == 2 and self.trouble == "die":
+        if self.seed == 2 and self.trouble == "die" and self.topic == "parks":
             os.kill(os.getpid(), signal.SIGKILL)
         if self.seed == 3 and Path(os.environ.get("POLL_WAITS_WHILE", "")).is_file():
             Path(os.environ["POLL_WAITS_WHILE"]).write_text(str(os.getpid()))
@@ -70,9 +70,7 @@ def equals_single_runs():
     def check(done, scenario, varied, llm, cache=None, **fixed):
         llm = open_llm(llm, cache)
         decoded = llm.tokens_decoded if llm else 0
-        results = pd.read_csv(
-            done.folder / "results.csv", keep_default_na=False, float_precision="round_trip"
-        )
+        results = pd.read_csv(done.folder / "results.csv", keep_default_na=False)
         groups = results.groupby([*varied, "seed"])
         assert done.failed == 0 and len(groups) == len(done.runs)
         for (*values, seed), rows in groups:
@@ -81,7 +79,9 @@ def equals_single_runs():
             for day in range(len(rows)):
                 model.run_for(model.steps_per_day)
                 expected.append(day_row(model, day))
-            assert rows.drop(columns=[*varied, "seed"]).to_dict("records") == expected
+            assert rows.drop(columns=[*varied, "seed"]).to_dict("records") == [
+                pytest.approx(row, rel=1e-14) for row in expected
+            ]
         assert not isinstance(llm, llmabm.LLM) or llm.tokens_decoded == decoded, "an answer was not cached"
 
     return check

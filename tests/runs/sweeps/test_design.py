@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llmabm import InputError
-from llmabm.runs.sweeps.design import Factor, read_factors, sample, split_values
-from llmabm.runs.sweeps.plan import canonical, read_seeds
+from llmabm.runs.sweeps.design import Factor, read_factors, read_seeds, sample, split_values
+from llmabm.runs.sweeps.values import canonical
 
 
 @given(st.lists(st.text(st.characters(exclude_characters='"'), min_size=1), min_size=1))

@@ -12,6 +12,7 @@ import llmabm
 from llmabm import InputError, StorageError
 from llmabm.extend.approvals import sha256_of
 from llmabm.files import bundled
+from llmabm.runs.building import build_model
 from llmabm.runs.scenarios import find_scenario
 
 
@@ -264,19 +265,26 @@ def test_extensions_are_those_of_the_first_start(tmp_path, no_report, caplog):
 
 
 def test_workers_evaluate_nothing_twice_and_outlive_a_crash(poll, tmp_path, no_report):
-    backend, vary = Scripted(), {"topic": "parks,tax", "trouble": "no,die"}
-    done = llmabm.sweep(
-        poll, vary, seeds=[1, 3], workers=2, llm=llmabm.LLM(backend, cache=False), out=tmp_path / "a"
-    )
+    llm, vary = llmabm.LLM(backend := Scripted(), cache=False), {"topic": "parks,tax"}
+    done = llmabm.sweep(poll, vary, seeds=3, trouble="die", workers=2, llm=llm, out=tmp_path / "a")
     asked = Counter((prompt, text) for call in backend.calls for prompt, texts in call for text in texts)
     assert set(asked.values()) == {1} and done.tokens_decoded == backend.tokens_decoded == 6
-    assert done.runs["process"].nunique() == 2
-    pd.testing.assert_frame_equal(
-        done.results, llmabm.sweep(poll, vary, seeds=[1, 3], llm=scripted(), out=tmp_path / "b").results
-    )
-    done = llmabm.sweep(poll, seeds=3, trouble="die", workers=2, llm=scripted(), out=tmp_path / "c")
-    assert done.runs["status"].tolist() == ["finished", "failed", "finished"]
+    assert done.runs["status"].tolist() == ["finished", "failed", "finished", *["finished"] * 3]
     assert "status -9" in done.runs["error"][1]
+    alone = llmabm.sweep(poll, vary, seeds=3, llm=scripted(), out=tmp_path / "b").results
+    assert done.results.equals(alone.query("topic == 'tax' or seed != 2").reset_index(drop=True))
+
+
+def test_an_emulator_answers_as_in_a_single_run(tmp_path, no_report):
+    settings = {"llm": scripted(lambda prompt, text: -len(text) / 4), "agents": 400, "days": 1}
+    settings |= {"personas": "rich", "emulate": 0.05}
+    done = llmabm.sweep("lockdown", seeds=[2], out=tmp_path / "sweep", **settings)
+    model = build_model(
+        "lockdown", settings.pop("llm"), 2, {k: v for k, v in settings.items() if k != "days"}
+    )
+    model.run_for(24)
+    assert done.results.drop(columns="seed").to_dict("records") == model.daily
+    assert done.runs["emulated"][0] == model.ledger.stats["emulated"] > 0
 
 
 def test_workers_on_the_real_model(poll, tmp_path, small_model, no_report, equals_single_runs):

@@ -1,0 +1,80 @@
+"""Parameters and results as plain values: to store, to compare and to show."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from ...llm.scheduler import LLM
+from ...world.town import Town
+
+
+def shown(value: Any) -> Any:
+    """Return a value as JSON can hold it, and as a table should show it."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): shown(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(shown, value))
+    if isinstance(value, set | frozenset):
+        return sorted(map(shown, value), key=str)
+    if type(value) in (str, int, float, bool, type(None)):
+        return value
+    if isinstance(value, LLM):
+        return value.identity()["name"]
+    if isinstance(value, Town):
+        return value.name
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return getattr(value, "__name__", None) or re.sub(" at 0x[0-9a-fA-F]+", "", str(value))
+
+
+def canonical(value: Any) -> str:
+    """Return text that is equal for equal values, such as 1 and 1.0."""
+
+    def number(text: str) -> float:
+        return int(real) if (real := float(text)).is_integer() else real
+
+    return json.dumps(json.loads(json.dumps(value), parse_float=number), sort_keys=True)
+
+
+def cell(value: Any) -> Any:
+    """Return a parameter's value as `--set` would take it."""
+    return "none" if value is None else json.dumps(value) if isinstance(value, list | dict) else value
+
+
+def describe(varied: Mapping[str, Any]) -> str:
+    """Put some parameters into words."""
+    return ", ".join(f"{name}={cell(value)}" for name, value in varied.items())
+
+
+def flattened(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Write each entry of a dict under its dotted name, so that other entries of it can be varied."""
+    flat = {}
+    for name, value in parameters.items():
+        if (
+            type(value) is dict
+            and value
+            and "." not in name
+            and all(isinstance(key, str) and key for key in value)
+        ):
+            flat |= {f"{name}.{key}": item for key, item in value.items()}
+        else:
+            flat[name] = value
+    return flat
+
+
+def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """Gather dotted names into dicts."""
+    gathered: dict[str, Any] = {}
+    for name, value in flat.items():
+        whole, _, entry = name.partition(".")
+        if entry and whole in flat:
+            raise InputError(f"{whole} is given both whole and as {name}. Give each of its entries by name.")
+        (gathered.setdefault(whole, {}) if entry else gathered)[entry or name] = value
+    return gathered
