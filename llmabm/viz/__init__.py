@@ -27,6 +27,7 @@ __all__ = [
     "RequestsPanel",
 ]
 
+solara.server.settings.theme.show_banner = False  # it would cover the inspector
 # Solara reports its use to a third party by default. In a notebook it does not heed the setting.
 solara.server.settings.telemetry.mixpanel_enable = False
 solara.server.telemetry._jupyter_start_event_send = True

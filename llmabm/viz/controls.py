@@ -27,18 +27,39 @@ def Controls(source: Driven, title: str, form: Form) -> None:
     tab = solara.use_memo(object, [])
     # After another tab's Reset, this one starts afresh, paused and with the parameters now in force.
     era = (source.frame is None, _interruptions(source, tab))
-    stand_in, inputs = solara.use_memo(lambda: _stand_in(source, form, tab), [era])
-    SolaraViz(stand_in, model_params=inputs, name=title, play_interval=251).key(f"mesa-{era}")
+    stand_in, inputs, typed = solara.use_memo(lambda: _stand_in(source, form, tab), [era])
+    clicked = {name: spec for name, spec in inputs.items() if name not in typed.peek()}
+    SolaraViz(stand_in, model_params=clicked, name=title, play_interval=251).key(f"mesa-{era}")
+    with solara.Sidebar():
+        if isinstance(source, Recording):
+            with solara.Div(classes=["la-settings"]):
+                for name, value in source.settings.items() if source.frame else ():
+                    solara.Text(f"{name.replace('_', ' ')}: {value}")
+        else:
+            TextInputs(inputs, typed)
+
+
+@solara.component
+def TextInputs(inputs: dict[str, Any], typed: solara.Reactive[dict[str, str]]) -> None:
+    """Take each keystroke. Mesa's text inputs wait for the cursor to leave, and any frame would wipe them."""
+    with solara.Div(classes=["la-settings", "la-typed"]):
+        for name, text in typed.value.items():
+
+            def keep(text: str, name: str = name) -> None:
+                typed.set(typed.peek() | {name: text})
+
+            solara.InputText(inputs[name]["label"], text, keep, continuous_update=True)
 
 
 def _interruptions(source: Driven, tab: object) -> int:
     return sum(by is not tab for by in source.interruptions) if isinstance(source, Live) else 0
 
 
-def _stand_in(source: Driven, form: Form, tab: object) -> tuple[Any, dict[str, Any]]:
+def _stand_in(source: Driven, form: Form, tab: object) -> tuple[Any, dict[str, Any], Any]:
     era = _interruptions(source, tab)
     options = dict(source.options) if isinstance(source, Live) else {}
     inputs = form.inputs(options, source.settled) if isinstance(source, Live) else {}
+    typed = solara.reactive({name: s["value"] for name, s in inputs.items() if s["type"] == "InputText"})
 
     class StandIn:
         time = ""  # the map has the clock
@@ -46,7 +67,7 @@ def _stand_in(source: Driven, form: Form, tab: object) -> tuple[Any, dict[str, A
         def __init__(self, **values: Any) -> None:
             """Reset, which is what SolaraViz means by making another."""
             if isinstance(source, Live):
-                source.reset(options | form.changes(inputs, values), by=tab)
+                source.reset(options | form.changes(inputs, values | typed.peek()), by=tab)
             elif isinstance(source, Recording):
                 source.seek(0)
 
@@ -62,7 +83,7 @@ def _stand_in(source: Driven, form: Form, tab: object) -> tuple[Any, dict[str, A
                 ):  # Play has a thread of its own, which must keep to the model's pace
                     wait([done])
 
-    return object.__new__(StandIn), inputs
+    return object.__new__(StandIn), inputs, typed
 
 
 def _serving_the_page() -> bool:

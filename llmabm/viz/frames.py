@@ -110,7 +110,7 @@ class Camera:
             columns = {
                 "id": pa.array([agent.unique_id for agent in agents], pa.int64()),
                 "type": pa.array([type(agent).__name__ for agent in agents], pa.string()),
-                "group": pa.array(self._groups.of(agents), pa.string()),
+                "group": pa.array(self._groups.of(model, agents), pa.string()),
                 "persona": pa.array(list(map(_persona, agents)), pa.string()),
                 "decided": pa.array([getattr(agent, "decided_at", None) for agent in agents], pa.float64()),
             }

@@ -14,11 +14,11 @@ _QUIET = "#5b6772"
 # Stronger shades of the colours of the places that these lead to.
 _BY_DESTINATION = {
     "work": "#0061a8",
-    "school": "#1aa7ec",
     "grocery": "#e69500",
-    "leisure": "#d55000",
     "park": "#009e60",
+    "leisure": "#d55000",
     "shop": "#c2478f",
+    "school": "#1aa7ec",
 }
 _SPARE = ("#7b3fbf", "#c1121f", "#00a3a3", "#8c6d1f", "#e8559c", "#7a9a01")
 
@@ -36,18 +36,19 @@ class Groups:
         in_town = isinstance(model, TownModel)
         chosen = attrgetter(colour_by) if isinstance(colour_by, str) else colour_by
         self._group = chosen or (_activity if in_town else _last_choice)
-        self._free = [*_BY_DESTINATION.values(), *_SPARE]
+        self._by_activity = self._group is _activity
+        usual = list(_BY_DESTINATION.values())
+        self._free = [*_SPARE, *usual] if self._by_activity else [*usual, *_SPARE]
         self.colours: dict[str, str] = {}
-        if in_town and colour_by is None:
-            self._free = [*_SPARE, *_BY_DESTINATION.values()]
-            for name in (AT_HOME, *(name for name, action in model.rulebook.actions.items() if action.to)):
-                self._add(name)
 
-    def of(self, agents: Sequence[Any]) -> list[str]:
+    def of(self, model: Model, agents: Sequence[Any]) -> list[str]:
         """Return each agent's group."""
         names = [str(self._group(agent)) for agent in agents]
-        for name in sorted(set(names) - self.colours.keys()):
-            self._add(name)
+        # The legend lists every trip from the start, so that it does not jump about.
+        trips = [name for name, action in model.rulebook.actions.items() if action.to]
+        for name in [*([AT_HOME, *trips] if self._by_activity else ()), *sorted(set(names))]:
+            if name not in self.colours:
+                self._add(name)
         return [name if name in self.colours else OTHER for name in names]
 
     def _add(self, name: str) -> None:

@@ -30,6 +30,9 @@ class Live(Driven):
         interruptions: Who caused each Reset or pause that tabs must follow: a tab's token, or None.
     """
 
+    # A llama.cpp context is not thread-safe, and two apps in one notebook may share an LLM.
+    _turn = threading.Lock()
+
     def __init__(
         self,
         scenario: str | type[Model],
@@ -58,6 +61,14 @@ class Live(Driven):
         if session is None or self._failed or self.closed:
             return False
         return not (session.ended and (self.options.get("days") or not session.model.running))
+
+    @property
+    def busy(self) -> tuple[str, float] | None:
+        """What the worker is doing, and for how many seconds it has been."""
+        busy, session, frame = super().busy, self.session, self.frame
+        if busy and session and frame and not self._failed and session.steps > frame.step:
+            return "Hearing requests, and trying drafts", busy[1]  # the step itself is done
+        return busy
 
     def start(self) -> Future[None]:
         """Open the first session, unless that has been asked for already."""

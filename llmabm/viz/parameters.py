@@ -44,7 +44,7 @@ class Form:
             towns = sorted(path.parent.name for path in bundled("geodata").glob("*/town.json"))
             self._offer("town", [options.get("town", self._defaults.get("town")), *towns])
         if model_params is None:
-            for name, parameter in reversed(known.items()):
+            for name, parameter in sorted(known.items(), key=lambda item: item[0] == "temperature"):
                 if name not in _NOT_OFFERED and (kind := _input_for(parameter)):
                     self._inputs[name] = kind
         for name, spec in (model_params or {}).items():

@@ -89,6 +89,14 @@ class Recording(Driven):
         """Always, because the slider can go back after Play has reached the end."""
         return not self.closed
 
+    @property
+    def settings(self) -> dict[str, object]:
+        """The run's model, seed and parameters, leaving out those that were not set."""
+        parameters = self.record.get("parameters")
+        first = {"llm": self.frame and self.frame.llm, "seed": self.record.get("seed")}
+        settings = first | (parameters if isinstance(parameters, dict) else {})
+        return {name: value for name, value in settings.items() if value is not None}
+
     def start(self) -> Future[None]:
         """Open the folder, show its first frame, and go on to read the rest."""
         if self._opened is None:

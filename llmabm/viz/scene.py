@@ -26,7 +26,7 @@ class Scene:
     """A town in Web Mercator, so that tiles fit, but centred on 0 and scaled so that units are metres.
 
     Attributes:
-        xy: The position of each place.
+        xy: Where each place is drawn.
         rows: The row of each place, by its id.
     """
 
@@ -37,6 +37,12 @@ class Scene:
         self._origin = np.array(self._mercator.transform(*xy.mean(axis=0)))
         self._shrink = 1 / math.cosh(self._origin[1] * 2 * math.pi / _EQUATOR_METRES)
         self.xy = self._project(xy)
+        # Out-of-town places are notional, so they are lined up beside the town, where they can be seen.
+        outside = town.places["out_of_town"].to_numpy()
+        (west, south), (east, north) = self.xy[~outside].min(axis=0), self.xy[~outside].max(axis=0)
+        size = max(east - west, north - south, 100)
+        self.xy[outside, 0] = east + 0.12 * size
+        self.xy[outside, 1] = (north + south) / 2 + size * np.linspace(0.27, -0.4, outside.sum())
         self.rows = {place: row for row, place in enumerate(town.places["id"].tolist())}
 
     def name(self, place: int) -> str:
@@ -60,12 +66,10 @@ class Scene:
             outlines[owner].append(ring)
         lines = self._simplified(streets.geometry.to_numpy())
         main, minor = streets["highway"].isin(_MAIN_ROADS), streets["highway"].isin(_ROADS)
-        inside = self.xy[~places["out_of_town"].to_numpy()]
         scene: dict[str, Any] = {
             "name": self.town.name,
             "credit": self.town.notice,
             "bounds": [*self.xy.min(axis=0).tolist(), *self.xy.max(axis=0).tolist()],
-            "built": [*inside.min(axis=0).tolist(), *inside.max(axis=0).tolist()],
             "world": [_EQUATOR_METRES * self._shrink, *(self._origin * self._shrink).tolist()],
             "kinds": [[kind, PLACE_COLOURS[kind]] for kind in KINDS],
             "kind": [KINDS.index(kind) for kind in places["kind"].tolist()],

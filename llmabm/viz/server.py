@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import socket
+import warnings
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
@@ -46,6 +47,7 @@ def serve(page: Callable[[], Any], listener: socket.socket) -> None:
     import uvicorn
 
     _served.append(page)
+    warnings.filterwarnings("ignore", "Cookies with samesite")  # advice on embedding the page in another
     os.environ["SOLARA_APP"] = __name__
     from solara.server.starlette import app
 

@@ -1,11 +1,10 @@
 """Where panels get their frames: from a run that the app drives, or from a model that Mesa steps."""
 
-import threading
 import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,9 +15,6 @@ from ..errors import LLMABMError
 from ..model import Model
 from ..town_model import TownModel
 from .frames import Camera, Frame
-
-# A llama.cpp context is not thread-safe, and two apps in one notebook may share an LLM.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 class Source:
@@ -59,6 +55,8 @@ class Driven(Source):
         model: The live model, for a user's own components.
     """
 
+    _turn: AbstractContextManager[object] = nullcontext()
+
     def __init__(self) -> None:
         super().__init__()
         self.error: tuple[str, str] | None = None
@@ -97,7 +95,7 @@ class Driven(Source):
         def work() -> None:
             self._doing = (doing, time.monotonic())
             try:
-                with _ONE_AT_A_TIME:
+                with self._turn:
                     job()
             except AbandonedError:
                 pass

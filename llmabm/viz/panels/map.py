@@ -17,7 +17,7 @@ from .inspector import trail_of
 from .views import as_json, use_source, view
 
 _show = view("map")
-_CELL = 100
+_CELL, _STOPS = 100, 5
 
 
 @solara.component
@@ -66,13 +66,16 @@ def describe_map(frame: Frame, selected: tuple[str, int] | None = None) -> dict[
     }
     if frame.scene is None:
         return drawn | _without_a_town(frame, groups)
-    trail = trail_of(frame, selected[1]) if selected and selected[0] == "agent" else []
+    trail = []
+    if selected and selected[0] == "agent" and selected[1] in drawn["ids"]:
+        visited = [event["place"] for event in trail_of(frame, selected[1]) if event["place"] is not None]
+        trail = [frame.agents["home"][drawn["ids"].index(selected[1])].as_py(), *visited[:_STOPS]]
     return drawn | {
         "day": frame.day,
         "policies": [[shock.name, shock.news] for shock in frame.shocks if shock.holds(frame.day)],
         "place": frame.agents["place"].to_pylist(),
         "closed": sorted(frame.closed),
-        "trail": [event["place"] for event in trail if event["place"] is not None],
+        "trail": trail,
     }
 
 

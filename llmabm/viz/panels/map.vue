@@ -6,7 +6,7 @@
       <canvas ref="people" class="la-people" role="img" aria-label="Map of the agents"></canvas>
       <div v-if="hover" class="la-tip" :style="{ left: hover.x + 'px', top: hover.y + 'px' }">{{ hover.text }}</div>
       <div v-if="ruler" class="la-ruler" :style="{ width: ruler.pixels + 'px' }">{{ ruler.text }}</div>
-      <div v-if="town" class="la-credit">{{ town.credit }} {{ c.tilesCredit }}</div>
+      <div v-if="town" class="la-credit" :title="town.credit">{{ town.credit.replace(/:?\s*https?:\S+/g, "") }} {{ c.tilesCredit }}</div>
     </div>
     <template v-if="c">
       <div class="la-clock">
@@ -20,13 +20,13 @@
       <div class="la-zoom">
         <button aria-label="Zoom in" title="Zoom in" @click="zoom(1.6)"><v-icon small>mdi-plus</v-icon></button>
         <button aria-label="Zoom out" title="Zoom out" @click="zoom(1 / 1.6)"><v-icon small>mdi-minus</v-icon></button>
-        <button aria-label="Show all" title="Show all" @click="fit('bounds')"><v-icon small>mdi-arrow-expand-all</v-icon></button>
+        <button aria-label="Show all" title="Show all" @click="fit"><v-icon small>mdi-arrow-expand-all</v-icon></button>
       </div>
       <div class="la-legend">
         <div>
           <h4>Agents</h4>
           <p>
-            <button v-for="[name, colour, count] in c.groups" :class="{ 'la-off': hidden[name] }" title="Show or hide" @click="toggle(name)">
+            <button v-for="[name, colour, count] in c.groups" v-if="count || name !== 'no choice yet'" :class="{ 'la-off': hidden[name] }" title="Show or hide" @click="toggle(name)">
               <i class="la-dot" :style="{ background: colour }"></i>{{ name }} <span class="la-quiet">{{ count.toLocaleString("en") }}</span>
             </button>
           </p>
@@ -36,7 +36,6 @@
           <p>
             <span v-for="[name, colour] in town.kinds"><i class="la-square" :style="{ background: colour }"></i>{{ name }}</span>
             <span><i class="la-square la-shut"></i>closed</span>
-            <span><i class="la-square la-diamond"></i>out of town</span>
           </p>
         </div>
         <div v-if="c.layers.length">
@@ -135,24 +134,25 @@ module.exports = {
       return [view.x + (left - width / 2) / view.scale, view.y - (top - height / 2) / view.scale];
     },
     spot(row) { return this.screen(this.town.xy[2 * row], this.town.xy[2 * row + 1]); },
-    fit(which = "built") {
+    fit() {
       const [width, height] = this.size();
       if (!this.c || !width || !height) return;
-      const [x0, y0, x1, y1] = this.town ? this.town[which] : this.own.bounds;
-      const scale = Math.min((width - 40) / (x1 - x0 || 100), (height - (this.town ? 30 : 70)) / (y1 - y0 || 100));
-      Object.assign(this.own, { view: { x: (x0 + x1) / 2, y: (y0 + y1) / 2, scale }, fitted: scale, moved: false });
+      const [x0, y0, x1, y1] = this.town ? this.town.bounds : this.own.bounds;
+      const scale = Math.min((width - 130) / (x1 - x0 || 100), (height - (this.town ? 30 : 70)) / (y1 - y0 || 100));
+      Object.assign(this.own, { view: { x: (x0 + x1) / 2 + (this.town ? 30 / scale : 0), y: (y0 + y1) / 2, scale }, fitted: scale, moved: false });
       this.redraw();
     },
     // Agents on one spot spread out in a spiral, so that a crowd looks like one and each can be clicked.
     arrive() {
       const c = this.c, own = this.own, now = performance.now();
       if (!c || Boolean(c.place) !== Boolean(this.town)) return;
+      this.hover = null;
       const before = new Map(own.dots.map((dot) => [dot.id, dot])), crowds = new Map();
       own.dots = c.ids.map((id, i) => {
         const [xy, at] = c.place ? [this.town.xy, 2 * c.place[i]] : [c.xy, 2 * i];
         const key = c.place ? at : `${xy[at]} ${xy[at + 1]}`, rank = crowds.get(key) || 0, old = before.get(id);
         crowds.set(key, rank + 1);
-        const out = Math.sqrt(rank), turn = rank * GOLDEN_ANGLE;
+        const out = rank && Math.sqrt(rank + 1), turn = rank * GOLDEN_ANGLE;
         const to = [xy[at], xy[at + 1], out * Math.cos(turn), out * Math.sin(turn)];
         const quiet = c.groups[c.group[i]][0] === "at home";
         return { id, group: c.group[i], quiet, to, from: old ? old.to : to };
@@ -199,7 +199,7 @@ module.exports = {
       const closed = new Set(this.c.closed);
       if (this.c.tiles) this.drawTiles(pen);
       this.inMetres(pen, (pixel) => {
-        const fill = (kind) => { Object.assign(pen, { fillStyle: town.kinds[kind][1], globalAlpha: 0.62 }).fill(shapes.kinds[kind]); };
+        const fill = (kind) => { Object.assign(pen, { fillStyle: town.kinds[kind][1], globalAlpha: kind ? 0.6 : 0.8 }).fill(shapes.kinds[kind]); };
         const park = town.kinds.findIndex(([name]) => name === "park");
         fill(park);
         pen.globalAlpha = 1;
@@ -218,7 +218,7 @@ module.exports = {
         const [x, y] = this.spot(row), outside = shapes.outside.has(row), half = outside ? 6 : this.radius() + 0.5;
         const square = outside ? [x - half, y, x, y - half, x + half, y, x, y + half] : [x - half, y - half, x + half, y - half, x + half, y + half, x - half, y + half];
         const path = pathOf([square], true), shut = closed.has(row);
-        Object.assign(pen, { fillStyle: shut ? theme.shut : town.kinds[town.kind[row]][1], globalAlpha: shut ? 1 : 0.62 }).fill(path);
+        Object.assign(pen, { fillStyle: shut ? theme.shut : town.kinds[town.kind[row]][1], globalAlpha: shut ? 1 : 0.75 }).fill(path);
         if (shut) Object.assign(pen, { strokeStyle: theme.ink, lineWidth: 0.7 }).stroke(path);
       });
       const room = 110 / own.view.scale, power = 10 ** Math.floor(Math.log10(room));
@@ -242,7 +242,9 @@ module.exports = {
     },
     radius() {
       const scale = this.own.view.scale;
-      return this.town ? Math.min(6, Math.max(1.7, 3.6 * scale ** 0.35)) : Math.min(14, Math.max(1.5, this.c.dot * scale));
+      if (!this.town) return Math.min(14, Math.max(1.5, this.c.dot * scale));
+      const crowding = Math.max(1, (this.c.ids.length / 600) ** 0.18);
+      return Math.min(6, Math.max(1.4, (4.4 * scale ** 0.4) / crowding));
     },
     drawPeople() {
       const { c, own, theme } = this;
@@ -262,10 +264,10 @@ module.exports = {
       let selected = kind === "place" && this.town ? this.spot(chosen) : null;
       for (const dot of own.dots) {
         const [x, y, dx, dy] = done < 1 ? dot.to.map((end, i) => dot.from[i] + (end - dot.from[i]) * eased) : dot.to;
-        const [left, top] = this.screen(x, y), gap = radius * (dot.quiet ? 0.8 : this.town ? 1.1 : 1.3), { canvas, size } = sprites[dot.group];
+        const [left, top] = this.screen(x, y), gap = radius * (dot.quiet ? 0.65 : this.town ? 0.95 : 1.3), { canvas, size } = sprites[dot.group];
         dot.at = this.hidden[c.groups[dot.group][0]] ? null : [left + dx * gap, top + dy * gap];
         if (!dot.at) continue;
-        pen.globalAlpha = dot.quiet ? 0.75 : 1;
+        pen.globalAlpha = dot.quiet ? 0.6 : 1;
         pen.drawImage(canvas, dot.at[0] - size / 2, dot.at[1] - size / 2, size, size);
         if (kind === "agent" && dot.id === chosen) selected = dot.at;
       }
@@ -275,22 +277,34 @@ module.exports = {
         Object.assign(pen, { strokeStyle, lineWidth }).stroke(path);
       };
       for (const layer of layers) {
-        const arm = radius + 1, crosses = (layer.places || []).map(this.spot);
+        const arm = Math.max(3, radius + 1), crosses = (layer.places || []).map(this.spot);
         outlined(pathOf(crosses.flatMap(([x, y]) => [[x - arm, y - arm, x + arm, y + arm], [x - arm, y + arm, x + arm, y - arm]])), layer.colour, 1.7);
       }
       if (selected) {
         const rings = new Path2D(), ring = ([x, y], r) => { rings.moveTo(x + r, y); rings.arc(x, y, r, 0, 7); };
         const stops = (c.trail || []).map(this.spot);
-        pen.setLineDash([4, 4]);
-        Object.assign(pen, { strokeStyle: theme.ink, lineWidth: 1.2 }).stroke(pathOf([[selected, ...stops].flat()]));
+        pen.setLineDash([3, 4]);
+        // Every trip starts from home.
+        Object.assign(pen, { strokeStyle: theme.ink, lineWidth: 0.8 }).stroke(pathOf(stops.slice(1).map((stop) => [...stops[0], ...stop])));
         pen.setLineDash([]);
         stops.forEach((stop) => ring(stop, 3));
         ring(selected, radius + 6);
         outlined(rings, theme.ink, 2);
       }
       Object.assign(pen, { fillStyle: theme.ink, font: "500 14px Roboto, sans-serif", textAlign: "center" });
-      for (const [text, x, y] of c.labels || []) pen.fillText(text, ...this.screen(x, y), 95 * own.view.scale);
+      if (this.town) this.labelOutside(pen);
+      for (const [text, x, y] of c.labels || []) pen.fillText(text.length > 32 ? text.slice(0, 31) + "…" : text, ...this.screen(x, y), 95 * own.view.scale);
       if (done < 1) this.schedule(); else this.drawnStep = c.step;
+    },
+    labelOutside(pen) {
+      const { town, theme } = this;
+      Object.assign(pen, { font: "11px Roboto, sans-serif", textAlign: "left", strokeStyle: theme.paper, lineWidth: 3 });
+      town.outside.forEach((row, n) => {
+        const [x, y] = this.spot(row), name = town.kinds[town.kind[row]][0];
+        pen.strokeText(name, x + 22, y + 4);
+        pen.fillText(name, x + 22, y + 4);
+        if (!n) pen.fillText("OUT OF TOWN", x - 8, y - 28);
+      });
     },
     // While the view moves, the last picture of the ground is stretched, which costs nothing.
     pan(view) {
@@ -341,7 +355,8 @@ module.exports = {
         return away < best.away ? { item, away } : best;
       }, { away: reach }).item;
       const dot = nearest(this.own.dots, (each) => each.at, this.radius() + 1), town = this.town;
-      if (dot) return { kind: "agent", id: dot.id, text: `Agent ${dot.id}: ${this.c.groups[dot.group][0]}` };
+      // Those at home give way a little, or their homes could not be clicked.
+      if (dot && !(dot.quiet && Math.hypot(dot.at[0] - left, dot.at[1] - top) > 0.7 * this.radius())) return { kind: "agent", id: dot.id, text: `Agent ${dot.id}: ${this.c.groups[dot.group][0]}` };
       if (!town) return null;
       const [x, y] = this.world(left, top), rows = [...town.kind.keys()];
       const row = nearest(rows.filter((each) => !town.outlines[each].length), this.spot, 7)

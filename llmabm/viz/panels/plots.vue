@@ -15,12 +15,12 @@
         </g>
         <text v-for="[text, x] in plot.ticks" :x="x" :y="height - 4" text-anchor="middle">{{ text }}</text>
         <text x="0" :y="height - 4">{{ c.unit }}</text>
-        <polyline class="la-line" :points="plot.points.join(' ')"></polyline>
-        <circle v-for="[x, y] in plot.points.length < 40 && !plot.hourly ? plot.points : []" :cx="x" :cy="y" r="2"></circle>
         <g v-for="([name, x, kind], n) in plot.marks" :class="kind">
           <line :x1="x" :x2="x" y1="0" :y2="height - 18"></line>
           <text :x="x + (x > 0.6 * width ? -4 : 4)" :y="10 + 11 * (n % 4)" :text-anchor="x > 0.6 * width ? 'end' : 'start'">{{ name }}</text>
         </g>
+        <polyline class="la-line" :points="plot.points.join(' ')"></polyline>
+        <circle v-for="[x, y] in plot.points.length < 40 && !plot.hourly ? plot.points : []" :cx="x" :cy="y" r="2"></circle>
         <text v-if="!plot.points.length" :x="(left + width) / 2" :y="height / 2 - 14" text-anchor="middle">
           Begins when the first {{ plot.hourly ? "hour" : c.unit }} ends</text>
       </svg>

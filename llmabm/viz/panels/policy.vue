@@ -28,7 +28,7 @@
           <legend>What closes</legend>
           <label v-for="kind in c.kinds"><input v-model="form.closes" type="checkbox" :value="kind"> {{ kind }}</label>
         </fieldset>
-        <input v-model="form.others" aria-label="Other places that close" placeholder="Other places, by label or name, with commas between">
+        <input v-model="form.others" aria-label="Other places that close" placeholder="Other labels or names: pub, library">
         <div class="la-row la-actions">
           <label class="la-tick"><input v-model="form.lockdown" type="checkbox"> Counts as a lockdown</label>
           <button class="la-button la-primary la-right">Start shock</button>

@@ -1,7 +1,7 @@
 """Progress, errors and the time slider, and the pulse by which a tab learns of changes."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import solara
 from mesa.visualization.utils import force_update, update_counter
@@ -18,7 +18,8 @@ _PATIENCE_SECONDS = 0.6
 @solara.component
 def Status(source: Driven) -> None:
     """The tab asks for news, and asks again once answered. So a slow tab skips frames, and none pile up."""
-    beat, set_beat = solara.use_state(0)
+    _, refresh = solara.use_state("")
+    widget = solara.use_ref(cast(Any, None))
     drawn = solara.use_ref(_stamp(source))
     # Play updates the page itself, and so the pulse need not.
     solara.use_memo(lambda: setattr(drawn, "current", _stamp(source)), [update_counter.value])
@@ -32,9 +33,12 @@ def Status(source: Driven) -> None:
             source.notice = ""
         if _stamp(source) != drawn.current:
             force_update()
-        set_beat(lambda count: count + 1)
+        # Any render walks the whole page, so the answer goes without one unless the status has changed.
+        refresh(as_json(describe_status(source)))
+        widget.current.send({"method": "answered", "args": []})
 
-    _show(as_json(describe_status(source) | {"beat": beat}), receive)
+    element = _show(as_json(describe_status(source)), receive)
+    solara.use_effect(lambda: setattr(widget, "current", solara.get_widget(element)), [])
 
 
 def describe_status(source: Driven) -> dict[str, Any]:

@@ -28,17 +28,14 @@ module.exports = {
   data: () => ({ held: null, wanted: null, timer: null }),
   computed: {
     c() { return JSON.parse(this.content); },
-    beat() { return this.c.beat; },
-  },
-  watch: {
-    beat() {
-      if (this.wanted === null) this.held = null;
-      this.wait(this.wanted !== null ? 0 : document.hidden ? 2000 : 150);
-    },
   },
   mounted() { this.wait(0); },
   destroyed() { clearTimeout(this.timer); },
   methods: {
+    jupyter_answered() {
+      if (this.wanted === null) this.held = null;
+      this.wait(document.hidden ? 2000 : this.wanted === null ? 60 : 0);
+    },
     wait(milliseconds) {
       clearTimeout(this.timer);
       this.timer = setTimeout(this.ask, milliseconds);

@@ -22,16 +22,16 @@ _STYLE = (FOLDER / "panels.css").read_text(encoding="utf-8")
 type Receiver = Callable[[Mapping[str, Any]], object]
 
 
-def view(name: str) -> Callable[..., None]:
+def view(name: str) -> Callable[..., Any]:
     """Return a function that shows NAME.vue, given `content` and optionally a receiver and `scene`."""
 
     @solara.component_vue(f"{name}.vue")
     def template(content: str = "null", scene: str = "null", event_send: Receiver | None = None) -> None: ...
 
-    def show(content: str, receiver: Receiver | None = None, scene: str = "null") -> None:
+    def show(content: str, receiver: Receiver | None = None, scene: str = "null") -> Any:
         with solara.Div(classes=["la", f"la-{name}"]):
             solara.Style(_STYLE)
-            template(content=content, scene=scene, event_send=receiver)
+            return template(content=content, scene=scene, event_send=receiver)
 
     return show
 
