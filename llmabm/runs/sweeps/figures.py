@@ -76,7 +76,8 @@ def sobol_bars(indices: pd.DataFrame) -> Figure:
         ]
         ax.set_yticks(places, [_text(name) if index % 3 == 0 else "" for name in names])
         ax.invert_yaxis()
-    figure.legend(bars, ["first order", "total"], loc="outside lower center", ncols=2, frameon=False)
+    keys = [bar[0] for bar in bars]
+    figure.legend(keys, ["first order", "total"], loc="outside lower center", ncols=2, frameon=False)
     return figure
 
 

@@ -113,7 +113,7 @@ class Job:
             call("progress", (day + 1) / point.days)
             if not model.running:
                 break
-        counts = {name: model.ledger.stats[name] for name in _COUNTS}
+        counts: dict[str, float] = {name: model.ledger.stats[name] for name in _COUNTS}
         warn_of_unused_settings(model)
         return Result(
             rows=rows,

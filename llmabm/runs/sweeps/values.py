@@ -55,7 +55,7 @@ def describe(varied: Mapping[str, Any]) -> str:
 
 def flattened(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Write each entry of a dict under its dotted name, so that other entries of it can be varied."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in parameters.items():
         if (
             type(value) is dict
