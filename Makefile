@@ -15,7 +15,7 @@ install: .venv/installed
 	touch $@
 
 run: install
-	$(BIN)/llmabm run lockdown $(ARGS)
+	$(BIN)/llmabm run burglary $(ARGS)
 
 test: install
 	$(BIN)/pytest $(ARGS)

@@ -2,11 +2,13 @@
 
     python benchmarks/burglary_study.py [MODEL ...] [--seeds 10]
 
-Each seed runs twice, with and without a lockdown from day 7. Days 7 to 13 are compared between the
+Each seed forks on day 7, with and without a lockdown. Days 7 to 13 are compared between the
 two, so that a drift over time, such as victims adding security, is not taken for an effect.
 """
 
 import argparse
+import copy
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -35,7 +37,7 @@ def preferences(model: Burglary) -> None:
         print(f"  {name}: easy {without.mean():.2f} without, {with_it.mean():.2f} with; {lower}")
 
 
-def change(during: list[int], without: list[int]) -> str:
+def change(during: Sequence[int], without: Sequence[int]) -> str:
     """Word the change in the total, with a 95% interval from resampling the seeds."""
     found = stats.bootstrap(
         (during, without), lambda a, b: np.sum(a) / np.sum(b) - 1, paired=True, vectorized=False, rng=0
@@ -46,41 +48,36 @@ def change(during: list[int], without: list[int]) -> str:
     return f"{sum(during) / sum(without) - 1:+.0%} ({low:+.0%} to {high:+.0%}), {totals}"
 
 
-def second_week(model: Burglary) -> int:
-    """Run a model, and count its home burglaries on days 7 to 13."""
-    model.run_for(14 * 24)
-    return sum(day["burglaries_home"] for day in model.daily[7:])
+def second_week(first: Burglary, *, lockdown: bool, hear: bool = True) -> tuple[int, int]:
+    """Run a copy on through days 7 to 13, and count its home burglaries and searches."""
+    model = copy.deepcopy(first)
+    model.timeline, model.burglars_hear_news = first.timeline if lockdown else llmabm.Timeline(), hear
+    model.run_for(7 * 24)
+    week = model.daily[7:]
+    return sum(day["burglaries_home"] for day in week), sum(day["searches"] for day in week)
 
 
 def study(name: str, seeds: int) -> None:
     """Run one kind of agent. The first run's pilot sets the boldness of all."""
     llm = name if name == "rules" else llmabm.LLM(name)
-    boldness, weeks, trips, rates = None, {}, {}, []
-    for seed, lockdown_day in product(range(1, seeds + 1), (7, None)):
-        model = Burglary(llm=llm, rng=seed, lockdown_day=lockdown_day, boldness=boldness)
-        model.run_for(14 * 24)
+    boldness, before, locked, free, deaf = None, [], [], [], []
+    for seed in range(1, seeds + 1):
+        model = Burglary(llm=llm, rng=seed, boldness=boldness)
+        model.run_for(7 * 24)
+        model.event_log.drain()
         boldness = model.boldness
-        counts = [day["burglaries_home"] for day in model.daily]
-        weeks[seed, lockdown_day] = sum(counts[:7]), sum(counts[7:])
-        trips[seed, lockdown_day] = len(
-            model.event_log.to_frame().query("action == 'burgle' and time >= 168")
-        )
-        rates += [model.report_results()["rate_outside_lockdown"]] if lockdown_day is None else []
-    before, during = ([weeks[seed, 7][week] for seed in range(1, seeds + 1)] for week in (0, 1))
-    control = [weeks[seed, None][1] for seed in range(1, seeds + 1)]
-    searches = ([trips[seed, day] for seed in range(1, seeds + 1)] for day in (7, None))
-    print(f"{name}: boldness {boldness:.4f}; rate with no lockdown {np.mean(rates):.0f} for {model.rate}")
+        before.append(sum(day["burglaries_home"] for day in model.daily))
+        locked.append(second_week(model, lockdown=True))
+        free.append(second_week(model, lockdown=False))
+        deaf += [second_week(model, lockdown=True, hear=False)[0]] if model.llm else []
+    (during, searches), (control, usual_searches) = zip(*locked, strict=True), zip(*free, strict=True)
+    rate = np.mean([before, control]) / 7 * 365 * 1000 / sum(model.dwellings)
+    print(f"{name}: boldness {boldness:.4f}; rate with no lockdown {rate:.0f} for {model.rate}")
     print(f"  against the same week with no lockdown: {change(during, control)}")
     print(f"  against the week before: {change(during, before)}")
-    print(f"  searches, against the same week with no lockdown: {change(*searches)}")
+    print(f"  searches, against the same week with no lockdown: {change(searches, usual_searches)}")
     if model.llm:
-        deaf = [
-            Burglary(llm=llm, rng=seed, boldness=boldness, burglars_hear_news=False)
-            for seed in range(1, seeds + 1)
-        ]
-        print(
-            f"  the same, with the news kept from burglars: {change(list(map(second_week, deaf)), control)}"
-        )
+        print(f"  burglary, with the news kept from burglars: {change(deaf, control)}")
         preferences(model)
 
 

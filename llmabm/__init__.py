@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .llm.answers import Distribution
     from .llm.questions import Prompt
     from .llm.scheduler import LLM
+    from .llm.server import ServerBackend
     from .model import Model
     from .runs.divergence import DivergenceError
     from .runs.maps import draw_town
@@ -46,6 +47,7 @@ __all__ = [
     "Person",
     "Prompt",
     "Section",
+    "ServerBackend",
     "Session",
     "Shock",
     "StepError",
@@ -77,6 +79,7 @@ _HOMES = {
     "llm.answers": ["Distribution"],
     "llm.questions": ["Prompt"],
     "llm.scheduler": ["LLM"],
+    "llm.server": ["ServerBackend"],
     "model": ["Model"],
     "runs.maps": ["draw_town"],
     "runs.divergence": ["DivergenceError"],

@@ -177,6 +177,10 @@ class Agent(mesa.Agent):  # type: ignore[misc]
         """The variables that the model's features declare for each agent."""
         return {}
 
+    @cached_property
+    def _spare_state(self) -> dict[str, float]:
+        return {}
+
     def perform(self, action: Action) -> bool:
         """Try a declared action: draw its chance, apply its effects if it works, and record it."""
         worked = self._attempt(action)

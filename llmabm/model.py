@@ -109,7 +109,7 @@ class Model(mesa.Model):  # type: ignore[misc]
         self.dispatcher.check_templates(lambda name: self.prompts.find(f"{name}.jinja"))
         self.rulebook = Rulebook(
             {name: attrgetter(path) for name, path in self.facts.items()},
-            {name: attrgetter(path) for name, path in self.scopes.items()},
+            {name: _scope(path) for name, path in self.scopes.items()},
             self.occasions,
             {name: _handler(name) for name in self.handlers},
         )
@@ -314,6 +314,12 @@ class Model(mesa.Model):  # type: ignore[misc]
                 f"This model failed part-way through a step ({self.failure!r}), so it cannot go on. "
                 "Make a new one: the answers so far are in the cache."
             ) from self.failure
+
+
+def _scope(path: str) -> Callable[[Agent], dict[str, float]]:
+    # Many Mesa agents have a `state` of their own, such as "infected". Their variables are kept beside it.
+    read = attrgetter(path)
+    return lambda agent: found if isinstance(found := read(agent), dict) else agent._spare_state
 
 
 def _handler(name: str) -> Callable[[Agent], object]:

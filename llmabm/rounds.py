@@ -5,9 +5,11 @@ like any other, so that the cache never changes who acts first.
 """
 
 import functools
+import gc
 import inspect
 import types
-from collections.abc import Callable, Coroutine, Generator, Sequence
+from collections.abc import Callable, Coroutine, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from .errors import StepError
@@ -51,16 +53,18 @@ def run_rounds(
     """Drive `method` of each agent to its end. An agent that is removed meanwhile is not resumed."""
     started: list[tuple[Agent, Turn]] = []
     try:
-        for agent in agents:
-            started.append((agent, _start(agent, method)))
+        with _collector_paused():
+            for agent in agents:
+                started.append((agent, _start(agent, method)))
         waiting = started
         answers: Sequence[Answer | None] = [None] * len(waiting)
         while waiting:
             questions, asking = [], []
-            for pair, reply in zip(waiting, answers, strict=True):
-                if alive(pair[0]) and (question := _resume(*pair, reply)) is not None:
-                    questions.append(question)
-                    asking.append(pair)
+            with _collector_paused():
+                for pair, reply in zip(waiting, answers, strict=True):
+                    if alive(pair[0]) and (question := _resume(*pair, reply)) is not None:
+                        questions.append(question)
+                        asking.append(pair)
             waiting, answers = asking, answer(questions) if questions else ()
     finally:
         for agent, turn in started:
@@ -69,13 +73,27 @@ def run_rounds(
             agent._calls = None
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Thousands of suspended turns would set Python's cycle collector scanning the whole town, in vain."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def _start(agent: "Agent", method: str) -> Turn:
     name = f"{type(agent).__name__}.{method}"
     if not hasattr(agent, "_calls"):
         raise StepError(f"{type(agent).__name__} is not an llmabm.Agent. Add that to its base classes.")
     if agent._calls is not None:
         raise StepError(f"{name} was started while that agent was already acting. List each agent once.")
-    if not inspect.iscoroutinefunction(function := getattr(agent, method, None)):
+    function: Any = getattr(agent, method, None)
+    # The mark that `watched` sets does not survive a class being sent to another process.
+    if not inspect.iscoroutinefunction(getattr(function, "__wrapped__", function)):
         raise StepError(f"{name} must be defined with `async def`, and must `await` its questions.")
     agent._calls = []
     turn: Turn = function()

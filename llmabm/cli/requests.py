@@ -117,6 +117,6 @@ def _loop(run: Path, scenario: str | None, llm: str | None, author: str | None) 
     from ..extend import ExtensionLoop
     from ..runs.resuming import reopen
 
-    with reopen(run, scenario=scenario, llm=llm) as session:
+    with reopen(run, scenario=scenario, llm=llm, asks=True, allow_llms=[author] if author else []) as session:
         session.step_to(session.recorded_steps)
         yield ExtensionLoop(session.model, run, author_llm=author)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 from ..agent import Agent
 from ..model import Model
 from ..world.wants import Want
+from .budget import Budget
 from .consult import Consultant
 from .requests import Hearing, Wish
 
 
 class Asking(NamedTuple):
-    """One agent that is to be asked. `turn` picks the lead-in, so that each is used equally."""
+    """One agent that is to be asked. `turn` picks the lead-in."""
 
     agent: Agent
     want: Want
@@ -19,13 +20,13 @@ class Asking(NamedTuple):
     turn: int
 
 
-def choose_askers(model: Model, hearings: list[Hearing], wishes: int, wants: int) -> Iterator[Asking]:
+def choose_askers(model: Model, hearings: list[Hearing], budget: Budget) -> Iterator[Asking]:
     """Yield today's askers, and record them in `hearings`.
 
-    A want gets `wishes` wishes, from different agents. It is heard afresh when the news has changed
-    and twice as many have it. At most `wants` are heard under the same news, the commonest first.
+    Each wish about a want is from a different agent. A want is heard afresh when the news has changed
+    and twice as many have it. Within the budget, the commonest wants come first.
     """
-    news = model._news_now
+    news, wishes = model._news_now, budget.wishes
     agents = {agent.unique_id: agent for agent in model.agents}
     lasting = model.wants.lasting(model._day_of_step)
     for want, ids in sorted(lasting.items(), key=lambda pair: (-len(pair[1]), pair[0])):
@@ -33,8 +34,11 @@ def choose_askers(model: Model, hearings: list[Hearing], wishes: int, wants: int
         earlier = [hearing for hearing in hearings if hearing.want == key]
         hearing = next((each for each in earlier if each.news == news), None)
         if hearing is None:
-            said_before = any(h.wishes >= wishes and len(ids) < 2 * h.in_trouble for h in earlier)
-            if said_before or sum(each.news == news for each in hearings) >= wants:
+            said_before = any(
+                h.wishes >= min(wishes, h.in_trouble) and len(ids) < 2 * h.in_trouble for h in earlier
+            )
+            full = sum(h.news == news for h in hearings) >= budget.wants or len(hearings) >= budget.hearings
+            if said_before or full:
                 continue
             hearings.append(hearing := Hearing(want=key, news=news))
         hearing.in_trouble = max(hearing.in_trouble, len(ids))
@@ -47,14 +51,14 @@ def choose_askers(model: Model, hearings: list[Hearing], wishes: int, wants: int
 
 
 async def ask_one(consultant: Consultant, asking: Asking) -> Wish:
-    """Return an agent's wish. The lead-ins are general: a thing, a place, or anything at all."""
+    """Return an agent's wish. The lead-ins are general: two in three ask for a thing or a place."""
     agent, want = asking.agent, asking.want
     action = agent.model.rulebook.actions.get(want.action)
     doing = (action.means or action.says)[0] if action else want.action
     stem = noun = ""
-    if asking.turn % 2 == 0:
+    if asking.turn % 3 < 2:
         if want.goal:
-            stem = consultant.words.get
+            stem = consultant.words.get_one
         elif action and action.verb and action.noun:
             stem, noun = action.verb, action.noun
     facts = {"text": want.text, "doing": doing, "closed": want.closed}

@@ -17,8 +17,14 @@ _MOST_PROMPT_BYTES = 1000
 
 
 def check_loads(name: str, feature: Feature, vocabulary: Vocabulary, others: Mapping[str, Feature]) -> None:
-    """Raise an InputError if a feature cannot be put in force beside the other extensions."""
-    vocabulary.check_names({**others, name: feature})
+    """Raise an InputError if a feature cannot be put in force beside the other extensions.
+
+    If `others` has its name, it takes that place in the order.
+    """
+    anyway = vocabulary.faults({other: each for other, each in others.items() if other != name})
+    for failed, error in vocabulary.faults({**others, name: feature}).items():
+        if failed not in anyway:
+            raise error
     if sum(len(tell.text.encode()) for tell in feature.tell) > _MOST_PROMPT_BYTES:
         raise InputError(f"An extension may tell agents at most {_MOST_PROMPT_BYTES} bytes of text in all.")
 
@@ -85,7 +91,7 @@ def _reachable_values(features: list[Feature], vocabulary: Vocabulary) -> dict[s
     """Give each name its known values, or a Variable whose bounds it can move between."""
     values: dict[str, list[Value] | Variable] = {}
     for name, seen in vocabulary.facts.items():
-        if all(isinstance(value, bool) for value in seen):
+        if all(isinstance(value, bool) for value in seen):  # also where no agent has the fact
             values[name] = [False, True]
         else:
             moves = name in vocabulary.clocks and not isinstance(seen[0], str)

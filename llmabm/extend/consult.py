@@ -17,23 +17,7 @@ from ..model import Model
 from ..rounds import ask
 from ..world.settings import read_settings
 
-_ENDS = (
-    ".",
-    ",",
-    ";",
-    ":",
-    "!",
-    "?",
-    "\n",
-    '"',
-    "(",
-    " and ",
-    " or ",
-    " so ",
-    " that ",
-    " because ",
-    " which ",
-)
+_ENDS = (".", ";", ":", "!", "?", "\n", '"', "(")
 
 
 class Words(BaseModel):
@@ -47,7 +31,10 @@ class Words(BaseModel):
     not_places: tuple[str, ...]
     at_home: str
     at_place: str
+    clause_ends: tuple[str, ...]
     get: str
+    get_one: str
+    overdue: str
     owning: str
     doing: str
     kinds: dict[str, tuple[str, ...]]
@@ -90,11 +77,17 @@ class Consultant:
         answer: Distribution = await ask(Choice.of(prompt, options or self.words.options[template]))
         return answer
 
-    async def phrase(self, template: str, seed: int = 0, *, max_tokens: int = 10, **facts: Any) -> str:
+    async def phrase(self, template: str, seed: int = 0, *, max_tokens: int = 12, **facts: Any) -> str:
         """Write the rest of a clause. Seed 0 gives the likeliest words, and any other a sample."""
         prompt = self.prompts.render(f"extend/{template}", facts)
-        written: Written = await ask(Writing(prompt, seed, max_tokens, 0.7 if seed else 0.0, _ENDS))
-        return written.text
+        ends = (*_ENDS, *(f" {word} " for word in self.words.clause_ends))
+        written: Written = await ask(Writing(prompt, seed, max_tokens, 0.7 if seed else 0.0, ends))
+        before, comma, _ = written.text.partition(",")
+        if comma and before.count(" ") >= 2:  # an earlier comma lies between two adjectives
+            return before
+        parts = written.text.replace(",", "").split()
+        joints = [at for at, word in enumerate(parts) if at > 1 and word in self.words.prepositions]
+        return " ".join(parts[: joints[-1]] if written.cut and joints else parts)
 
     async def phrases(self, template: str, seed: int = 0, **facts: Any) -> list[str]:
         """Write the rest of a sentence, and return the one or more things that it lists."""

@@ -17,9 +17,9 @@ from .vocabulary import Vocabulary
 
 # Cosines between embeddings. They were chosen on the tuning part of benchmarks/wishes.csv.
 _SAME_WORDS = 0.95
-_SAME_REQUEST = 0.75
+_SAME_REQUEST = 0.8
 _SAME_ACTION = 0.7
-_SAME_DEED = 0.68
+_SAME_DEED = 0.72
 _SAME_IF_THERE = 0.48
 
 
@@ -50,17 +50,26 @@ class Detector:
         kind = await form_of(consultant, text)
         if kind == "activity" and nearest in self._actions and likeness[nearest] >= _SAME_IF_THERE:
             places = await where_done(consultant, self._vocabulary, text) if self._vocabulary.places else ()
-            if places and places[0] in self._kinds[nearest]:
+            # Here home is the agent's own, which is not where an action that goes to a home happens.
+            if places and places[0] in self._kinds[nearest] - (
+                {"home"} if self._actions[nearest].to else set()
+            ):
                 return Topic(text=text, kind="possible", action=nearest)
         return Topic(text=text, kind=kind)
 
     def same_as(self, topic: Topic, requests: Sequence[Request]) -> Request | None:
         """Return the request that a topic belongs to, if there is one."""
-        if topic.kind in ("noise", "possible", "place"):
-            key = (topic.kind, topic.action, topic.places[:1])
-            return next((r for r in requests if (r.kind, r.action, r.places[:1]) == key), None)
         # A rejected wish stays rejected, even if other words for it are judged to be another kind.
-        rivals = {r.id: r for r in requests if r.kind == topic.kind or r.status == "rejected"}
+        rejected = [r for r in requests if r.status == "rejected" and r.kind != topic.kind]
+        if topic.kind not in ("noise", "possible") and (found := self._nearest(topic, rejected)):
+            return found
+        if topic.kind in ("noise", "possible", "place"):
+            alike = (r for r in requests if (r.kind, r.action) == (topic.kind, topic.action))
+            return next((r for r in alike if not topic.places or topic.places[0] in r.places), None)
+        return self._nearest(topic, [request for request in requests if request.kind == topic.kind])
+
+    def _nearest(self, topic: Topic, requests: Sequence[Request]) -> Request | None:
+        rivals = {request.id: request for request in requests}
         likeness = self._consultant.likeness(topic.text, {id_: [r.text] for id_, r in rivals.items()})
         return rivals[best(likeness)] if likeness and max(likeness.values()) >= _SAME_REQUEST else None
 
@@ -98,11 +107,9 @@ class Detector:
             if action.to and action.verb:
                 parts = (split for meaning in self._meanings[name] for split in splits(meaning, words)[:1])
                 stripped = [deed for deed, place in parts if bare(place, words) in places]
-                deeds[name] = [
-                    action.verb,
-                    *self._meanings[name],
-                    *(d for d in stripped if d not in words.goings),
-                ]
+                verb, _, last = action.verb.rpartition(" ")
+                stripped += [verb] if last in words.prepositions else []
+                deeds[name] = [action.verb, *self._meanings[name], *sorted(set(stripped) - set(words.goings))]
         return deeds
 
     @cached_property

@@ -84,9 +84,9 @@ class Drafter:
         return self._remembered(action, every=await self._every(wish))
 
     async def _thing(self) -> Table:
-        """Make a thing to get, with a chore that falls due. It does its good only while it is looked after."""
+        """Make a thing to get, with a chore that falls due. It helps only while it is looked after."""
         wish, needs, words = self._request.text, await self._needs_met(), self._words
-        thing = await self._consultant.phrase("thing", self._attempt, max_tokens=5, wish=wish)
+        thing = await self._consultant.phrase("thing", self._attempt, max_tokens=6, wish=wish)
         if thing.partition(" ")[0] not in words.articles[:2] or " " not in thing:
             thing = splits(wish, words)[-1][1] if " " in wish else wish
         noun = bare(thing, words)
@@ -99,14 +99,12 @@ class Drafter:
         rules = [{"when": f"{owned} >= 1", "effects": {since: f"{since} + 1"}}]
         if needs:
             rules.append({"when": f"{owned} >= 1 and {since} <= {every + 1}", "effects": _relief(needs)})
-        return {
-            "state": {owned: {"min": 0, "max": 1}, since: {"min": 0, "max": 365}},
-            "action": [get, upkeep],
-            "rule": rules,
-            "tell": [
-                {"when": f"{owned} >= 1", "text": words.owning.replace("THING", addressed(thing, words))}
-            ],
-        }
+        tells = [
+            {"when": f"{owned} >= 1", "text": words.owning.replace("THING", addressed(thing, words))},
+            {"occasion": DAILY, "when": upkeep["when"], "text": words.overdue.replace("THING", noun)},
+        ]
+        state = {owned: {"min": 0, "max": 1}, since: {"min": 0, "max": 365}}
+        return {"state": state, "action": [get, upkeep], "rule": rules, "tell": tells}
 
     async def _upkeep(self, thing: str, noun: str) -> tuple[str, Table]:
         """Have the chores listed, and take one. A trip comes first, because a trip shows in the town."""

@@ -15,6 +15,7 @@ _COMPARISONS: dict[type[ast.cmpop], str] = {
     ast.In: "is one of",
     ast.NotIn: "is none of",
 }
+_TURNED = {ast.Lt: ast.Gt(), ast.LtE: ast.GtE(), ast.Gt: ast.Lt(), ast.GtE: ast.LtE()}
 _OWN_PLACES = {"base": "their own workplace or school", "friend": "a friend's home"}
 
 
@@ -84,7 +85,11 @@ def _condition(node: ast.expr, inside: bool = False) -> str:
         case ast.Compare(left=left, ops=[test], comparators=[right]):
             return f"{_words(left)} {_COMPARISONS[type(test)]} {_words(right)}"
         case ast.Compare(left=left, ops=[one, two], comparators=[middle, right]):
-            halves: list[ast.expr] = [ast.Compare(left, [one], [middle]), ast.Compare(middle, [two], [right])]
+            turned = _TURNED.get(type(one), one)
+            halves: list[ast.expr] = [
+                ast.Compare(middle, [turned], [left]),
+                ast.Compare(middle, [two], [right]),
+            ]
             return _condition(ast.BoolOp(ast.And(), halves), inside)
     return f"({_words(node)})" if inside else _words(node)
 

@@ -83,6 +83,7 @@ class Request(Topic):
         drafts: How many drafts were made.
         draft_sha256: The hash of the file as it was drafted. Another hash is the researcher's edit.
         problems: Why the last one failed.
+        untried: Why the model could not be forked for a trial, if it could not.
         reason: The researcher's reason for rejecting it.
         decided_by: "researcher", or "auto".
     """
@@ -93,9 +94,10 @@ class Request(Topic):
     in_trouble: int = 0
     drafts: int = 0
     draft_sha256: str | None = None
-    drafted_day: int | None = None
+    drafted_step: int | None = None
     problems: list[str] = []
     trial: Trial | None = None
+    untried: str = ""
     reason: str = ""
     decided_by: str | None = None
 
@@ -131,6 +133,7 @@ class Book(BaseModel):
     format: int = FORMAT
     vocabulary: Vocabulary | None = None
     days_done: int = 0
+    deaf: str = ""  # why agents could not be asked, if they could not
     hearings: list[Hearing] = []
     requests: list[Request] = []
     stats: dict[str, float] = {}

@@ -18,19 +18,19 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "?", text)
 
 
-def section(inbox: Inbox, model: Model) -> Section | None:
+def section(inbox: Inbox, model: Model, deaf: str) -> Section | None:
     """Return a row for each request, from its first wish to its use."""
     requests = inbox.requests(closed=True) if inbox.drafts.is_dir() else []
-    if not requests:
+    if not (requests or deaf):
         return None
     kinds = Counter(request.kind for request in requests for _ in request.wishes)
-    text = []
+    text = [f"On some days agents could not be asked. {deaf}"] if deaf else []
     if kinds:
         shares = ", ".join(f"{count} {KINDS[kind]}" for kind, count in kinds.most_common())
         text.append(
             f"Agents whose needs stayed unmet, or whose options kept failing, made {kinds.total()} wishes."
         )
-        text[0] += f" These were judged to be: {shares}."
+        text[-1] += f" These were judged to be: {shares}."
     text.append(
         "A request changes nothing until it is approved. This is how they stood when the report was made."
     )
@@ -80,7 +80,8 @@ def _account(inbox: Inbox, request: Request) -> Iterator[str]:
     for trouble in dict.fromkeys(wish.trouble for wish in request.wishes):
         yield f"  Told: {trouble or '(your own wish)'}"
         for wish in (wish for wish in request.wishes if wish.trouble == trouble):
-            yield f'    day {wish.day}, {"you" if wish.agent is None else f"agent {wish.agent}"}: "{wish.words}"'
+            who = "you" if wish.agent is None else f"agent {wish.agent}"
+            yield f'    day {wish.day}, {who}: "{wish.words}"'
     if (text := inbox.draft(request.id)) is not None:
         yield f"\nDraft, in {inbox.path(request.id)}:"
         yield from (f"  | {line}".rstrip() for line in text.splitlines())
@@ -93,14 +94,14 @@ def _account(inbox: Inbox, request: Request) -> Iterator[str]:
         yield from _trial(request)
     elif request.status == "needs code":
         yield (
-            "\nTo answer it, give a subclass of the scenario a method that takes an agent, and list its name in\n"
+            "\nTo answer it, give a subclass of the scenario a method that takes an agent, and list it in\n"
             "`handlers`. Write a feature file whose action has that `handler`, and approve it with --file."
         )
 
 
 def _trial(request: Request) -> Iterator[str]:
     if (trial := request.trial) is None:
-        yield "\nThis version has not been tried."
+        yield f"\nThis version has not been tried. {request.untried}".rstrip()
     elif trial.rows:
         yield f"\nTrial: {trial.agents} agents had it for {trial.days} days, in a fork of the run."
         width = max(len(row.measure) for row in trial.rows)

@@ -1,17 +1,19 @@
 """Try a draft on a fork of the model, beside a fork without it. The model itself is never touched."""
 
 import copy
-import logging
+import math
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from numbers import Real
-from operator import attrgetter
 from statistics import fmean
+from types import FunctionType
+from typing import Any
 
+import mesa
 import numpy as np
 
-from ..agent import Agent
 from ..errors import LLMError, StorageError
 from ..llm.ledger import Ledger
 from ..model import Model
@@ -20,6 +22,8 @@ from ..world.events import EventLog
 from ..world.features import Feature
 from .approvals import parse_feature, sha256_of
 from .requests import Trial, TrialRow
+
+_WORTH_SHOWING = 0.01  # a smaller change in a daily column is left out
 
 
 def cohort(model: Model, askers: Sequence[int], size: int) -> list[int]:
@@ -39,100 +43,131 @@ def cohort(model: Model, askers: Sequence[int], size: int) -> list[int]:
     return sorted(agent.unique_id for agent in (alike if len(alike) >= len(present) else present)[:size])
 
 
+class _Fork:
+    """A copy of a model, and what it showed at the end of each day."""
+
+    def __init__(self, model: Model, ledger: Ledger) -> None:
+        self.model = copy.deepcopy(model, {id(model.ledger): ledger, id(model.event_log): EventLog()})
+        self.model.on_batch, self.model.rulebook.warns = None, False
+        self.model.rulebook.uses.clear()
+        self.rows: list[dict[str, Any]] = []
+        self.states: list[dict[int, dict[str, float]]] = []
+
+    def live(self, days: int) -> Iterator[None]:
+        """Step through some days, and yield after each step."""
+        model = self.model
+        for _ in range(days * model.steps_per_day):
+            model.step()
+            if int(model.time) % model.steps_per_day == 0:
+                model.event_log.drain()
+                self.rows.append(model.daily[-1] if isinstance(model, TownModel) else model.summarise_day())
+                agents = model._askers(model.agents)
+                self.states.append({a.unique_id: model.rulebook.variables_of(a) for a in agents})
+            yield
+
+    def offers(self, feature: Feature, among: Sequence[int]) -> bool:
+        """Tell whether one of a feature's actions has been done, or is on offer now."""
+        rulebook, wanted = self.model.rulebook, set(among)
+        members = [agent for agent in self.model.agents if agent.unique_id in wanted]
+        return any(
+            rulebook.uses[action.name] or any(action in rulebook.offered(m, action.occasion) for m in members)
+            for action in feature.action
+        )
+
+    def mean(self, variable: str, among: Sequence[int]) -> float:
+        """Return the mean of a variable over some agents and all the days. One that is absent is 0."""
+        return fmean([day[id_].get(variable, 0) for day in self.states for id_ in among if id_ in day] or [0])
+
+
 class Trials:
-    """Trials from one moment of a model. They share the fork that has no feature."""
+    """Trials from one moment of a model. They share the fork that has no feature.
+
+    Attributes:
+        hindrance: Why no trial is possible, once one has been attempted.
+    """
 
     def __init__(self, model: Model, ledger: Ledger, days: int) -> None:
         self._model, self._ledger, self._days = model, ledger, days
-        self._control: tuple[Model, list[dict[str, object]]] | None = None
+        self.hindrance = ""
 
-    def run(self, name: str, text: str, among: Sequence[int]) -> Trial:
-        """Try a feature file on the agents with these ids."""
+    def run(self, name: str, text: str, among: Sequence[int]) -> Trial | None:
+        """Try a feature file on the agents with these ids, unless there is a `hindrance`."""
+        if (control := self._control) is None:
+            return None
         trial = Trial(sha256=sha256_of(text), agents=len(among), days=self._days)
-        feature, offered = parse_feature(text, name), False
+        feature = parse_feature(text, name)
         try:
-            with _kept_apart():
-                if self._control is None:
-                    control = self._fork()
-                    self._control = control, [row for row in self._steps(control) if row is not None]
-                fork, rows = self._fork(), []
-                fork.add_feature(feature, extension=name, among=frozenset(among))
-                for row in self._steps(fork):
-                    offered = offered or _is_offered(fork, feature, among)
-                    rows += [] if row is None else [row]
+            with kept_apart(self._model):
+                fork, offered = _Fork(self._model, self._ledger), False
+                fork.model.add_feature(feature, extension=name, among=frozenset(among))
+                for _ in fork.live(self._days):
+                    offered = offered or fork.offers(feature, among)
         except (LLMError, StorageError):
             raise  # these say nothing about the draft
         except Exception as error:  # a draft can break a user's own code in any way
             trial.problems.append(f"The trial stopped with {type(error).__name__}: {error}")
             return trial
-        if name in fork.rulebook.switched_off:
-            trial.problems.append(fork.rulebook.switched_off[name])
-        elif feature.action and not (offered or any(fork.rulebook.uses[a.name] for a in feature.action)):
+        if failure := fork.model.rulebook.switched_off.get(name):
+            trial.problems.append(failure)
+        elif feature.action and not offered:
             trial.problems.append("No agent in the trial was ever offered it.")
-        trial.rows = list(_compared(feature, among, self._control, (fork, rows)))
+        for measure, (without, with_it) in _compared(feature, among, control, fork):
+            trial.rows.append(TrialRow(measure=measure, without=round(without, 4), with_it=round(with_it, 4)))
         return trial
 
-    def _fork(self) -> Model:
-        model = self._model
-        fork = copy.deepcopy(model, {id(model.ledger): self._ledger, id(model.event_log): EventLog()})
-        fork.on_batch = None
-        fork.rulebook.uses.clear()
-        return fork
-
-    def _steps(self, fork: Model) -> Iterator[dict[str, object] | None]:
-        """Step a fork, and yield after each step: the day's row at the end of a day, and otherwise None."""
-        for _ in range(self._days * fork.steps_per_day):
-            fork.step()
-            if int(fork.time) % fork.steps_per_day:
-                yield None
-            else:
-                fork.event_log.drain()
-                yield fork.daily[-1] if isinstance(fork, TownModel) else fork.summarise_day()
+    @cached_property
+    def _control(self) -> _Fork | None:
+        try:
+            _refuse_closures(self._model)
+            with kept_apart(self._model):
+                control = _Fork(self._model, self._ledger)
+                list(control.live(self._days))
+        except (LLMError, StorageError):
+            raise
+        except Exception as error:  # not every user's model can be copied
+            self.hindrance = f"A copy of this model does not run ({type(error).__name__}: {error})."
+            return None
+        return control
 
 
-def _members(model: Model, among: Sequence[int]) -> list[Agent]:
-    wanted = set(among)
-    return [agent for agent in model.agents if agent.unique_id in wanted]
+def _refuse_closures(model: Model) -> None:
+    """A copy shares its functions, so one that holds the model or an agent would act on the original."""
+    for owner in (model, *model.agents):
+        for name, value in getattr(owner, "__dict__", {}).items():
+            for cell in value.__closure__ or () if isinstance(value, FunctionType) else ():
+                if isinstance(cell.cell_contents, mesa.Model | mesa.Agent) and name != "on_batch":
+                    raise TypeError(f"{name} is a function that refers to the original. Make it a method")
 
 
-def _is_offered(fork: Model, feature: Feature, among: Sequence[int]) -> bool:
-    members = _members(fork, among)
-    return any(a in fork.rulebook.offered(agent, a.occasion) for a in feature.action for agent in members)
-
-
-def _compared(
-    feature: Feature, among: Sequence[int], *sides: tuple[Model, list[dict[str, object]]]
-) -> Iterator[TrialRow]:
-    def row(measure: str, values: list[float]) -> TrialRow:
-        return TrialRow(measure=measure, without=round(values[0], 4), with_it=round(values[1], 4))
-
-    forks = [fork for fork, _ in sides]
+def _compared(feature: Feature, among: Sequence[int], *forks: _Fork) -> Iterator[tuple[str, list[float]]]:
     for action in feature.action:
-        yield row(f"{action.name}, times done", [fork.rulebook.uses[action.name] for fork in forks])
-    written = {name for part in (*feature.action, *feature.rule) for name in part.effects}
-    for each in (*forks[0].rulebook.in_force, feature):
-        for name, variable in each.state.items():
-            if name in written and variable.of != "place":
-                scope, start = attrgetter(forks[0].scopes[variable.of]), fmean(variable.start_range)
-                values = [[scope(a).get(name, start) for a in _members(fork, among)] for fork in forks]
-                yield row(f"{name}, their mean at the end", [fmean(v or [start]) for v in values])
-    for column in sides[1][1][-1] if sides[1][1] else ():
-        series = [[day.get(column, 0) for day in rows] for _, rows in sides]
+        yield f"{action.name}, times done", [fork.model.rulebook.uses[action.name] for fork in forks]
+    written = dict.fromkeys(name for effects in _effects(feature) for name in effects)
+    known = {
+        name for each in forks[0].model.rulebook.in_force for name, v in each.state.items() if v.of != "place"
+    }
+    for name in (name for name in written if name in known):
+        yield f"{name}, their mean", [fork.mean(name, among) for fork in forks]
+    for column in forks[-1].rows[-1]:
+        series = [[row.get(column, 0) for row in fork.rows] for fork in forks]
         if all(isinstance(value, Real) for values in series for value in values):
-            means = row(f"{column}, everyone's daily mean", [fmean(v) for v in series])  # type: ignore[arg-type]
-            if means.without != means.with_it and np.isfinite([means.without, means.with_it]).all():
-                yield means
+            without, with_it = map(fmean, series)
+            if _WORTH_SHOWING * abs(without) < abs(with_it - without) < math.inf:
+                yield f"{column}, everyone's daily mean", [without, with_it]
+
+
+def _effects(feature: Feature) -> list[dict[str, str]]:
+    return [action.effects for action in feature.action] + [rule.effects for rule in feature.rule]
 
 
 @contextmanager
-def _kept_apart() -> Iterator[None]:
-    """Restore the global random streams, which a user's code may draw from, and hold back warnings."""
-    log = logging.getLogger("llmabm")
-    states, level = (random.getstate(), np.random.get_state()), log.level
-    log.setLevel(logging.ERROR)
+def kept_apart(model: Model) -> Iterator[None]:
+    """Restore the model's and the global random streams, which a user's code may draw from."""
+    states = random.getstate(), np.random.get_state(), model.random.getstate(), model.rng.bit_generator.state
     try:
         yield
     finally:
         random.setstate(states[0])
         np.random.set_state(states[1])
-        log.setLevel(level)
+        model.random.setstate(states[2])
+        model.rng.bit_generator.state = states[3]

@@ -1,9 +1,10 @@
 """The names that a model gives its features. It is stored, so that a file can be checked with no model."""
 
+import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..errors import InputError, suggest
 from ..llm.questions import Choice
 from ..model import Model
 from ..town_model import TownModel
-from ..world.features import Feature
+from ..world.features import Action, Feature
 from ..world.rulebook import Rulebook
 
 type Value = bool | float | str
@@ -69,29 +70,37 @@ class Vocabulary(BaseModel):
             vocabulary.options = list(islice(texts, _MOST_OPTIONS))
         return vocabulary
 
-    def check_names(self, extensions: Mapping[str, Feature]) -> None:
-        """Raise an InputError unless these could all be put in force, in order.
+    def faults(self, extensions: Mapping[str, Feature]) -> dict[str, InputError]:
+        """Put extensions in force in order, with no agents, and return the error of each that fails.
 
         Handlers are taken on trust, because they belong to whichever model loads the extension.
         """
-        handlers = {a.handler: id for feature in extensions.values() for a in feature.action if a.handler}
-        handlers |= {a.handler: id for feature in self.features for a in feature.action if a.handler}
-        readers = {name: itemgetter(name) for name in (*self.facts, *self.scopes)}
-        facts, scopes = ({name: readers[name] for name in names} for names in (self.facts, self.scopes))
-        rulebook = Rulebook(facts, scopes, self.occasions, handlers)
-        for feature in (*self.features, *extensions.values()):
+        features = (*self.features, *extensions.values())
+        unused = dict.fromkeys((a.handler for feature in features for a in feature.action if a.handler), id)
+        rulebook = Rulebook(
+            dict.fromkeys(self.facts, id), dict.fromkeys(self.scopes, id), self.occasions, unused
+        )
+        for feature in self.features:
             rulebook.add(feature, ())
-        known = {*self.places, *(label for labels in self.places.values() for label in labels)}
-        for action in (action for feature in extensions.values() for action in feature.action):
-            if action.to and not self.places:
-                raise InputError(f"The action {action.name} has a `to`, but this model has no town.")
-            if len(action.to) == 1 and action.to[0] in self.own_places:
-                continue
-            for word in action.to:
-                if word not in known:
-                    raise InputError(
-                        f"{word!r} is no kind or label of place in this town. {suggest(word, known)}"
-                    )
+        found = {}
+        for name, feature in extensions.items():
+            try:
+                for action in feature.action:
+                    self._check_places(action)
+                rulebook.add(feature, ())
+            except InputError as error:
+                found[name] = error
+        return found
+
+    def _check_places(self, action: Action) -> None:
+        if action.to and not self.places:
+            raise InputError(f"The action {action.name} has a `to`, but this model has no town.")
+        if not (len(action.to) == 1 and action.to[0] in self.own_places):
+            known = {*self.places, *(label for labels in self.places.values() for label in labels)}
+            for word in (word for word in action.to if word not in known):
+                raise InputError(
+                    f"{word!r} is no kind or label of place in this town. {suggest(word, known)}"
+                )
 
 
 def _values(path: str, agents: Iterable[object]) -> list[Value]:
@@ -100,6 +109,8 @@ def _values(path: str, agents: Iterable[object]) -> list[Value]:
         with suppress(AttributeError):  # agents of another class
             value = read(agent)
             value = value.item() if isinstance(value, np.generic) else value
-            if isinstance(value, bool | int | float | str) and value == value:
+            if isinstance(value, bool | int | float | str) and (
+                isinstance(value, str) or math.isfinite(value)
+            ):
                 seen[value] = None
     return list(islice(seen, _MOST_VALUES))

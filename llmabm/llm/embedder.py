@@ -1,7 +1,7 @@
 """Sentence embeddings, from a model in ONNX format."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,6 @@ DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
 _FILES = ("onnx/model.onnx", "tokenizer.json")
 _LONGEST = 512
-_REMEMBERED = 50_000
 
 
 class Embedder:
@@ -28,36 +27,28 @@ class Embedder:
 
     def __init__(self, model: str = DEFAULT_EMBEDDER) -> None:
         self.name = model
-        self._vectors: dict[str, NDArray[np.float32]] = {}
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Return a row for each text. A text of over 512 tokens is the mean of its parts."""
-        if len(self._vectors) > _REMEMBERED:
-            self._vectors.clear()
-        for text in texts:
-            if text not in self._vectors:
-                self._vectors[text] = self._embed(text)
-        return np.array([self._vectors[text] for text in texts])
-
-    def _embed(self, text: str) -> NDArray[np.float32]:
-        # One text at a time, so that a vector never depends on what it was padded beside.
-        tokenizer, session = self._loaded
-        first, *inner, last = tokenizer.encode(text).ids
-        total = np.float32(0)
-        for part in list(batched(inner, _LONGEST - 2)) or [()]:
-            ids = np.array([[first, *part, last]], np.int64)
-            inputs = {
-                "input_ids": ids,
-                "attention_mask": np.ones_like(ids),
-                "token_type_ids": np.zeros_like(ids),
-            }
-            wanted = {each.name: inputs[each.name] for each in session.get_inputs()}
-            total = total + session.run(None, wanted)[0][0].sum(axis=0)
-        return np.asarray(total / np.linalg.norm(total), np.float32)
+        return np.array([_embed(self._folder, text) for text in texts])
 
     @cached_property
-    def _loaded(self) -> tuple[Any, Any]:
-        return _load(find_files(self.name, _FILES))
+    def _folder(self) -> Path:
+        return find_files(self.name, _FILES)
+
+
+@lru_cache(maxsize=50_000)
+def _embed(folder: Path, text: str) -> NDArray[np.float32]:
+    # One text at a time, so that a vector never depends on what it was padded beside.
+    tokenizer, session = _load(folder)
+    first, *inner, last = tokenizer.encode(text).ids
+    parts = []
+    for part in list(batched(inner, _LONGEST - 2)) or [()]:
+        ids = np.array([[first, *part, last]], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        parts.append(session.run(None, {each.name: inputs[each.name] for each in session.get_inputs()})[0][0])
+    total = np.concatenate(parts).sum(axis=0)
+    return np.asarray(total / np.linalg.norm(total), np.float32)
 
 
 @cache

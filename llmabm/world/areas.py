@@ -1,6 +1,7 @@
 """Outlines that users draw: the reach of a flood, or the boundaries of census areas."""
 
 import json
+import tempfile
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,13 +92,23 @@ def _read_map(path: Path) -> gpd.GeoDataFrame:
         return _read_geojson(path)
     if path.suffix.lower().endswith("parquet"):
         return gpd.read_parquet(path)
-    layers = gpd.list_layers(path)
+    from .maps.sources import map_files  # which keeps GDAL from following a file to others
+
+    with tempfile.TemporaryDirectory() as scratch:
+        files = map_files(path, Path(scratch))
+        if len(files) > 1 or files[0].form not in ("shp", "gpkg"):
+            raise InputError(f"{path} should hold one Shapefile or GeoPackage. Export one by itself.")
+        return _read_layer(path, files[0].path)
+
+
+def _read_layer(path: Path, copy: Path) -> gpd.GeoDataFrame:
+    layers = gpd.list_layers(copy)
     names = layers["name"][layers["geometry_type"].str.contains("Polygon|Unknown", na=False)].tolist()
     if not names:
         raise InputError(f"{path} has no polygons. It needs outlines, not points or lines.")
     if len(names) > 1:
         raise InputError(f"{path} has several layers of polygons: {', '.join(names)}. Export one by itself.")
-    return gpd.read_file(path, layer=names[0])
+    return gpd.read_file(copy, layer=names[0])
 
 
 def _read_geojson(path: Path) -> gpd.GeoDataFrame:

@@ -63,7 +63,10 @@ def compile_feature(
     variables |= feature.state
     names = dict(language.facts) | {n: _reader(n, v, language.scopes[v.of]) for n, v in variables.items()}
 
-    def guarded(function: Reader, what: str, caught: tuple[type[Exception], ...]) -> Reader:
+    # A fact or a handler is the user's code, whose own traceback is wanted if the run is to stop.
+    caught = Exception if extension else (ArithmeticError, TypeError)
+
+    def guarded(function: Reader, what: str) -> Reader:
         def call(agent: Any) -> Any:
             try:
                 return function(agent)
@@ -75,11 +78,14 @@ def compile_feature(
         return call
 
     def condition(text: str) -> Reader:
-        holds = guarded(compile_expression(text, names), text, (ArithmeticError, TypeError))
+        holds = compile_expression(text, names)
+        holds = holds if text == "true" else guarded(holds, text)
         return holds if among is None else lambda agent: agent.unique_id in among and holds(agent)
 
     def number(text: str) -> Reader:
-        return guarded(_as_number(compile_expression(text, names)), text, (ArithmeticError, TypeError))
+        if text == "1":
+            return lambda agent: 1.0
+        return guarded(_as_number(compile_expression(text, names)), text)
 
     def effects(texts: Mapping[str, str], handler: str | None = None) -> Writer:
         for name in sorted(texts.keys() - variables.keys()):
@@ -87,7 +93,7 @@ def compile_feature(
         write = _writer([(name, variables[name], number(text)) for name, text in texts.items()], language)
         if handler is None:
             return write
-        handle = guarded(language.handlers[handler], handler, (Exception,) if extension else ())
+        handle = guarded(language.handlers[handler], handler)
         return lambda agent: (write(agent), handle(agent))
 
     for need in feature.need:
@@ -141,6 +147,8 @@ def _writer(targets: list[tuple[str, Variable, Reader]], language: Language) -> 
     readers = [reader for _, _, reader in targets]
 
     def write(agent: Any) -> None:
+        if not slots:
+            return
         for (scope, name, low, high), value in zip(slots, [read(agent) for read in readers], strict=True):
             scope(agent)[name] = min(high, max(low, value))
 

@@ -8,6 +8,7 @@ Closures rather than an interpreter such as simpleeval, because these run for ev
 
 import ast
 import operator
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -38,6 +39,8 @@ def compile_expression(text: str, names: Mapping[str, Reader]) -> Reader:
     """Return a function of one agent. `names` gives the function that reads each allowed name."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"The expression {text[:40]!r}... is longer than {MAX_LENGTH} characters.")
+    if "#" in re.sub(r"'[^']*'|\"[^\"]*\"", "", text):
+        raise InputError(f"{text!r} has a comment in it. Put that after the closing quote.")
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(" ".join(text.split()), mode="eval")
@@ -88,6 +91,9 @@ def _build(node: ast.expr, names: Mapping[str, Reader], depth: int) -> Reader:
             return lambda agent: (a(agent) in members) is wanted
         case ast.Compare(left=left, ops=[test], comparators=[right]) if type(test) in _COMPARISONS:
             compare, a, b = _COMPARISONS[type(test)], part(left), part(right)
+            if isinstance(right, ast.Constant):  # by far the commonest case, so it saves a call
+                limit = b(None)
+                return lambda agent: compare(a(agent), limit)
             return lambda agent: compare(a(agent), b(agent))
         case ast.Compare(left=left, ops=[one, two], comparators=[ast.Name() as middle, right]):
             halves: list[ast.expr] = [ast.Compare(left, [one], [middle]), ast.Compare(middle, [two], [right])]

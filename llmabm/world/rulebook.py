@@ -36,6 +36,7 @@ class Rulebook:
         actions: Every action in force, by name.
         uses: How often each action has worked.
         switched_off: Why each extension that failed did so.
+        warns: Whether that is also logged.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Rulebook:
         self._loaded: list[Compiled] = []
         self.uses: Counter[str] = Counter()
         self.switched_off: dict[str, str] = {}
+        self.warns = True
         self._index()
 
     @property
@@ -82,7 +84,12 @@ class Rulebook:
             compiled = compile_feature(feature, self._language, others, extension, among)
         except InputError as error:
             raise InputError(f"The feature {feature.name!r}: {error}") from None
-        self._loaded = [*others, compiled]
+        # A new version keeps its place, since later extensions may use its variables.
+        at = next(
+            (i for i, each in enumerate(self._loaded) if extension and each.extension == extension),
+            len(others),
+        )
+        self._loaded = [*others[:at], compiled, *others[at:]]
         self.switched_off.pop(extension or "", None)
         self._index()
         for agent in agents:
@@ -99,6 +106,11 @@ class Rulebook:
             if name not in (state := self._language.scopes[variable.of](agent)):
                 low, high = variable.start_range
                 state[name] = low if low == high else low + (high - low) * agent.draw(f"start {name}")
+
+    def variables_of(self, agent: Actor) -> dict[str, float]:
+        """Return the values of an agent's own variables, and of those that it shares now."""
+        scopes = self._language.scopes
+        return {name: scopes[v.of](agent).get(name, 0.0) for name, v in self._variables.items()}
 
     def has_rules(self, every: str) -> bool:
         """Tell whether any rule runs every "step", or every "day"."""
@@ -162,7 +174,8 @@ class Rulebook:
             raise error
         self.switched_off[error.extension] = str(error)
         self.withdraw(error.extension)
-        log.warning("The extension %s was switched off, and the run goes on. %s", error.extension, error)
+        if self.warns:
+            log.warning("The extension %s was switched off, and the run goes on. %s", error.extension, error)
 
     def _index(self) -> None:
         loaded = self._loaded

@@ -22,7 +22,7 @@ MEMORY_DAYS = 14
 #: A search has time for a close look at this many targets, however many it passes.
 LOOKS = 6
 WORKING_HOURS = range(9, 17)
-PATIENCE = 2
+PATIENCE = 1
 
 
 class Burglar(Resident):

@@ -35,7 +35,7 @@ def find_weights(source: str) -> WeightsFile:
     """Resolve a GGUF file, a folder, or a Hugging Face name."""
     local = Path(source).expanduser()
     if "://" in source:
-        raise LLMError("Model servers are not supported. Name a Hugging Face model, a GGUF file or a folder.")
+        raise LLMError("A server has no weights file. Name a Hugging Face model, a GGUF file or a folder.")
     if source == "rules":
         raise LLMError("This model has no rule-based baseline, so 'rules' cannot answer its questions.")
     if source and local.is_dir():

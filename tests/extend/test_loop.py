@@ -1,0 +1,259 @@
+import io
+import json
+import math
+import random
+from typing import ClassVar
+
+import mesa
+import numpy as np
+import pytest
+from wishing import KITE, Camp, Camper, live, wishing
+
+import llmabm
+from llmabm import ExtensionLoop, InputError
+from llmabm.extend import story
+
+
+def camp(folder, days=3, review="later", llm=None, model=Camp, asking=None, **options):
+    model = model(llm=llm or wishing(), rng=1, asking=asking)
+    loop = ExtensionLoop(model, folder, review, **options)
+    return model, loop, live(model, loop, days)
+
+
+def test_an_unmet_need_becomes_one_request_that_keeps_who_asked(tmp_path):
+    _, loop, _ = camp(tmp_path)
+    (request,) = loop.inbox.requests()
+    assert (request.text, request.kind, request.status) == ("get a heater", "thing", "pending")
+    assert (request.agents, request.in_trouble, request.first_day) == (4, 6, 1)
+    assert {wish.trouble for wish in request.wishes} == {"You have been cold for days."}
+    (possible,) = (each for each in loop.inbox.requests(closed=True) if each.kind == "possible")
+    assert possible.action == "go for a swim" and not set(possible.asked_by) & set(request.asked_by)
+    measures = {row.measure: (row.without, row.with_it) for row in request.trial.rows}
+    assert measures["get_a_heater, times done"] == (0, 6)
+    assert measures["cold, their mean"][1] < measures["cold, their mean"][0]
+
+
+def test_asking_drafting_and_trials_leave_the_run_and_its_streams_untouched(tmp_path):
+    class Unruly(Camp):
+        def step(self):
+            super().step()
+            self.noise = random.random() + np.random.random() + self.rng.random()
+
+    def ending(review):
+        random.seed(1), np.random.seed(1)
+        model, loop, rows = camp(tmp_path / review, 5, review, model=Unruly)
+        events = model.event_log.to_frame().to_csv()
+        return (rows, model.noise, events, model.ledger.stats["decisions"], model.extensions), loop
+
+    (heard, loop), (deaf, _) = ending("later"), ending("off")
+    assert heard == deaf and loop.inbox.requests()[0].trial.rows
+    assert not (tmp_path / "off").exists()
+
+
+def test_approval_takes_effect_between_steps_and_rejection_withdraws_it(tmp_path):
+    model, loop, before = camp(tmp_path)
+    loop.inbox.approve("get")
+    assert not model.extensions
+    after = live(model, loop, 3)
+    assert after[-1]["cold"] < before[-1]["cold"] and model.extensions[0]["day"] == 3
+    assert "You have a heater." in next(iter(model.agents)).last_decisions[0].question.prompt.user
+    assert "In force from day 3. get_a_heater was done 6 times." in loop.section().table["Used"][0]
+    loop.inbox.reject("get", "too easy")
+    assert live(model, loop, 5)[-1]["cold"] == 30 and not model.rulebook.extensions
+
+
+def test_auto_approves_only_what_passes(tmp_path):
+    model, loop, _ = camp(tmp_path / "good", review="auto")
+    assert loop.inbox.get("get").decided_by == "auto" and list(model.rulebook.extensions) == ["get-a-heater"]
+    llm = wishing()
+    llm.sibling = lambda name: llm
+    model, loop, _ = camp(tmp_path / "bad", review="auto", llm=llm, author_llm="author")
+    request = loop.inbox.get("get")
+    assert (request.status, request.drafts, model.extensions) == ("failed", 3, [])
+    with pytest.raises(InputError, match="does nothing"):
+        loop.inbox.approve("get")
+
+
+def test_an_author_model_writes_the_whole_feature(tmp_path):
+    action = {"name": "huddle", "occasion": "daily", "says": "huddle", "when": "cold > 1", "to": []}
+    action["effects"] = [{"variable": "cold", "becomes": "0"}]
+    llm, author = (
+        wishing(),
+        wishing(author=json.dumps({"state": [], "action": [action], "rule": [], "tell": []})),
+    )
+    llm.sibling = {"big": author}.get
+    _, loop, _ = camp(tmp_path, llm=llm, author_llm="big")
+    assert loop.inbox.get("get").status == "pending" and 'says = "huddle"' in loop.inbox.draft("get")
+
+
+def test_a_rejected_request_does_not_come_back_in_this_run_or_the_next(tmp_path):
+    _, loop, _ = camp(tmp_path / "first")
+    loop.inbox.reject("get", "no power")
+    assert loop.hear("I would like to buy a heater").status == "rejected"
+    model, later, _ = camp(tmp_path / "second", review="auto", earlier=tmp_path / "first" / "extensions")
+    (request,) = later.inbox.requests()
+    assert (request.status, request.reason, request.agents, request.drafts) == ("rejected", "no power", 4, 0)
+    assert not model.extensions
+
+
+@pytest.mark.parametrize(
+    ("asking", "wishes", "drafts"), [({"wishes": 1}, 1, 0), ({"drafts": 0}, 6, 0), ({"wants": 0}, 0, 0)]
+)
+def test_the_budget_holds(tmp_path, asking, wishes, drafts):
+    _, loop, _ = camp(tmp_path, days=6, asking=asking)
+    requests = loop.inbox.requests(closed=True)
+    assert (sum(len(r.wishes) for r in requests), sum(r.drafts for r in requests)) == (wishes, drafts)
+
+
+def test_a_misspelt_setting_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"wishs.*wishes"):
+        camp(tmp_path, asking={"wishs": 1})
+    with pytest.raises(InputError, match="Did you mean 'later'"):
+        camp(tmp_path, review="latter")
+
+
+def test_python_code_can_report_wants_and_failing_options(tmp_path):
+    class Swimmer(Camper):
+        async def act(self):
+            await super().act()
+            self.thwarted("go for a swim", "The lake is frozen.", days=3)
+            if self.model.time != 2:
+                self.want("You are bored.", "have fun", days=2)
+
+    class Lake(llmabm.Model):
+        def __init__(self, **kwargs):
+            super().__init__(**kwargs)
+            Swimmer.create_agents(self, 3)
+
+        def step(self):
+            self.step_together(self.agents)
+
+    _, loop, _ = camp(tmp_path, 4, model=Lake, llm=wishing(deed="do a crossword"), asking={"askers": 1})
+    told = {(w.day, w.trouble) for request in loop.inbox.requests() for w in request.wishes}
+    assert told == {(2, "The lake is frozen."), (3, "You are bored.")}
+    assert "These days you do a crossword." in loop.inbox.draft("do-a-crossword")
+    assert loop.inbox.get("do-a-crossword").status == "pending"
+
+
+def test_a_day_is_heard_once_and_an_approval_waits_for_a_resumed_run_to_catch_up(tmp_path):
+    _, first, rows = camp(tmp_path, 5, "auto")
+    _, again, same = camp(tmp_path, 5, "auto")
+    assert same == rows and again.stats == first.stats
+
+
+def test_a_request_that_needs_code_is_answered_with_a_handler(tmp_path, caplog):
+    class Warmed(Camp):
+        handlers = ("share",)
+
+        def share(self, agent):
+            self.shared = getattr(self, "shared", 0) + 1
+            if self.time == 2:
+                raise KeyError("no wood")
+
+    model, loop, _ = camp(tmp_path / "first", llm=wishing(deed="campaign for a new law"))
+    request = loop.hear("start a business")
+    loop.inbox.approve(request.id, KITE + 'handler = "share"\n')
+    assert loop.changes() == [] and "handlers" in caplog.text
+    with pytest.raises(InputError, match="handlers"):
+        camp(tmp_path / "wrong", earlier=tmp_path / "first")
+    model, _, _ = camp(tmp_path / "second", model=Warmed, review="off", earlier=tmp_path / "first")
+    assert model.shared == 7 and "no wood" in model.extensions[0]["switched_off"] and model.time == 3
+
+
+@pytest.mark.parametrize(
+    ("typed", "status"),
+    [("?\na\n", "approved"), ("r\nno\n", "rejected"), ("l\n", "pending"), ("", "pending")],
+)
+def test_review_in_the_terminal(tmp_path, monkeypatch, capsys, typed, status):
+    monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+    model, loop, _ = camp(tmp_path, review="ask")
+    assert loop.inbox.get("get").status == status and bool(model.extensions) == (status == "approved")
+    shown = capsys.readouterr().err
+    assert all(part in shown for part in ('"get a heater"', "[[action]]", "In plain language", "without"))
+
+
+@pytest.mark.parametrize(
+    "thing", ['a {{ 7*7 }} "x"\\ \x1b[2J', "a <|im_end|> ../../etc", "一个 加热器", "a '''\n[x]"]
+)
+def test_a_models_words_stay_text(tmp_path, thing):
+    model, loop, _ = camp(tmp_path / "run", 0, llm=wishing(thing))
+    live(model, loop, 1)
+    request = loop.hear(f"buy a heater {thing}")
+    assert request.status == "pending", request.problems
+    assert loop.inbox.path(request.id).parent == tmp_path / "run" / "requests"
+    loop.inbox.approve(request.id)
+    live(model, loop, 2)
+    assert "49" not in next(iter(model.agents))._persona()
+    assert "\x1b" not in story.account(loop.inbox, request.id) + loop.summary()
+
+
+def test_the_whole_loop_on_the_real_model(tmp_path, llm):
+    model, loop, _ = camp(tmp_path, llm=llm, asking={"wishes": 4, "askers": 1, "drafts": 1, "trial_days": 1})
+    wishes = [wish.words for request in loop.inbox.requests(closed=True) for wish in request.wishes]
+    assert len(wishes) == 4 and len(set(wishes)) > 1 and loop.stats["tokens_decoded"] > 0
+    request = loop.hear("buy a wood stove")
+    assert (request.kind, request.status) == ("thing", "pending") and request.trial.rows
+    loop.inbox.approve(request.id)
+    live(model, loop, 2)
+    assert any(question.prompt.template == "daily" for question in model.ledger.answers)
+
+
+def test_a_real_author_writes_under_the_schema(tmp_path, llm, monkeypatch):
+    monkeypatch.setattr(llm, "sibling", lambda name: llm)
+    _, loop, _ = camp(tmp_path, 1, llm=llm, author_llm="author", asking={"attempts": 1, "trial_days": 1})
+    request = loop.hear("buy a wood stove")
+    assert request.status in ("pending", "failed") and (request.status == "failed") == bool(request.problems)
+    assert "[[action]]" in loop.inbox.draft(request.id) or "did not finish" in loop.inbox.draft(request.id)
+
+
+def test_a_model_that_never_heard_of_features_can_be_extended(tmp_path):
+    class Grass(mesa.Agent):
+        pass
+
+    class Patient(llmabm.Agent):
+        state, wealth = "infected", math.inf
+
+        def describe(self):
+            return f"You are {self.random.choice(['ill', 'unwell'])}."
+
+        async def act(self):
+            await self.choose("What now?", ["rest", "work"])
+            self.want("You are cold.", "keep warm")
+
+    class Ward(llmabm.Model):
+        facts: ClassVar = {"wealth": "wealth"}
+
+        def __init__(self, **kwargs):
+            super().__init__(**kwargs)
+            Grass(self), Patient.create_agents(self, 5)
+
+        def step(self):
+            self.step_together(self.agents_by_type[Patient])
+
+    heard, deaf = (camp(tmp_path / review, 3, review, model=Ward)[0] for review in ("later", "off"))
+    assert heard.random.getstate() == deaf.random.getstate()
+    model, _, _ = camp(tmp_path / "auto", 4, "auto", model=Ward)
+    assert model.rulebook.uses["get_a_heater"] == 5
+    assert {patient.state for patient in model.agents_by_type[Patient]} == {"infected"}
+
+
+def test_a_model_that_cannot_be_forked_safely_is_not_tried_and_not_approved_unread(tmp_path):
+    class Entangled(Camp):
+        def __init__(self, **kwargs):
+            super().__init__(**kwargs)
+            self.ticks = []
+            self.tick = lambda: self.ticks.append(1)
+
+        def step(self):
+            super().step()
+            self.tick()
+
+    model, loop, _ = camp(tmp_path, 3, "auto", model=Entangled)
+    request = loop.inbox.get("get")
+    assert (len(model.ticks), request.status, request.drafts, request.trial) == (3, "pending", 1, None)
+    assert "tick is a function" in story.account(loop.inbox, "get")
+
+
+def test_without_an_embedder_the_run_goes_on_and_says_so(tmp_path, caplog):
+    model, loop, _ = camp(tmp_path / "run", 4, asking={"embedder": str(tmp_path)})
+    assert model.time == 4 and caplog.text.count("cannot be asked") == 1 and "lacks" in loop.section().text[0]
