@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import time
 from pathlib import Path
 from unittest.mock import patch
@@ -103,6 +104,7 @@ def stuck_in_c(out, signal_file):
 
 
 def _enter(environment, log, function, arguments):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has background jobs ignore it
     os.environ.clear()
     os.environ.update(environment)
     if log:

@@ -87,7 +87,7 @@ class RecordedLLM(LLM):
     """Answers from the journal where it can, and otherwise asks the real model and notes its answer."""
 
     def __init__(self, recorder: Recorder, name: str) -> None:
-        self._recorder, self._name = recorder, name
+        self._recorder, self._key = recorder, name
         self._answers = {}
 
     def sibling(self, name: str) -> LLM:
@@ -97,15 +97,15 @@ class RecordedLLM(LLM):
     def identity(self) -> Mapping[str, str]:
         """Return the identity that the model had when the run first used it."""
         recorder = self._recorder
-        if self._name not in recorder.identities:
-            identity = dict(recorder.real_llm(self._name).identity())
+        if self._key not in recorder.identities:
+            identity = dict(recorder.real_llm(self._key).identity())
             if not recorder.active:
                 return identity
             if identity.get("scores", "").startswith("estimated"):
                 log.warning("The option scores of %s are %s.", identity["name"], identity["scores"])
-            recorder.identities[self._name] = identity
-            recorder.journal.write(Identity(llm=self._name, identity=identity))
-        return recorder.identities[self._name]
+            recorder.identities[self._key] = identity
+            recorder.journal.write(Identity(llm=self._key, identity=identity))
+        return recorder.identities[self._key]
 
     @property
     def cache_file(self) -> Path | None:
@@ -115,12 +115,12 @@ class RecordedLLM(LLM):
     @property
     def tokens_decoded(self) -> int:
         """Tokens that have gone through the real model."""
-        return self._recorder.real_llm(self._name).tokens_decoded if self._recorder.real else 0
+        return self._recorder.real_llm(self._key).tokens_decoded if self._recorder.real else 0
 
     def close(self) -> None:
         """Free the real model's weights."""
         if self._recorder.real:
-            self._recorder.real_llm(self._name).close()
+            self._recorder.real_llm(self._key).close()
 
     def answer(
         self,
@@ -132,7 +132,7 @@ class RecordedLLM(LLM):
         recorder, known = self._recorder, self._answers
         ledger = ledger or Ledger()
         if not recorder.active and recorder.real:
-            ask = self._metered if recorder.hearing else recorder.real_llm(self._name).answer
+            ask = self._metered if recorder.hearing else recorder.real_llm(self._key).answer
             return ask(questions, ledger, on_batch)
         counts = Counter(questions)
         if new := [question for question in counts if question not in known and not self._recall(question)]:
@@ -145,7 +145,7 @@ class RecordedLLM(LLM):
         return [known[question] for question in questions]
 
     def _recall(self, question: Question) -> bool:
-        answer = self._recorder.unused[self._name].pop(question.id, None)
+        answer = self._recorder.unused[self._key].pop(question.id, None)
         options = tuple(answer) if isinstance(answer, Distribution) else None
         if answer is None or options != getattr(question, "options", None):
             return False
@@ -163,7 +163,7 @@ class RecordedLLM(LLM):
         ledger.evaluated += work.evaluated
         scores = {q.id: a.log_scores for q, a in answers.items() if isinstance(a, Distribution)}
         texts = {q.id: (a.text, a.cut) for q, a in answers.items() if isinstance(a, Written)}
-        self._recorder.journal.write(Answers(llm=self._name, log_scores=scores, texts=texts))
+        self._recorder.journal.write(Answers(llm=self._key, log_scores=scores, texts=texts))
         self._answers |= answers
 
     def _metered(
@@ -171,7 +171,7 @@ class RecordedLLM(LLM):
     ) -> list[Answer]:
         """A round can take an hour, so its cost is noted after each batch, to outlive a kill."""
         recorder, noted = self._recorder, Cost()
-        real, started = recorder.real_llm(self._name), time.perf_counter()
+        real, started = recorder.real_llm(self._key), time.perf_counter()
         decoded, evaluated = real.tokens_decoded, ledger.evaluated
 
         def note(done: int) -> None:

@@ -44,7 +44,8 @@ class Restored(Session):
         going_on: tuple[Plan, BaseFileLock] | None = None,
     ) -> None:
         history, start = saved.history, saved.history.start
-        self._plan, self._lock = going_on or (None, None)
+        self._plan = going_on[0] if going_on else None
+        self._lock = going_on[1] if going_on else None
         Driver.__init__(self, (self._plan or history.plans[-1]).days)
         self.folder, self._root, self.record = saved.folder, saved.folder.resolve(), saved.record
         self._history, self._recorder, self.recorded_steps = history, recorder, history.steps
@@ -59,6 +60,8 @@ class Restored(Session):
         except UnknownQuestionError as error:
             raise diverged(0, 1, str(error), likely_causes(None, start, self.record)) from None
         saved.check_record(self.model)
+        if recorder.real:
+            recorder.check_allowed(str(self.model.asking.get("embedder", "")))
         if self._plan:  # what earlier processes spent
             ledger, cost = self.model.ledger, history.cost
             ledger.tokens_decoded += cost.tokens_decoded

@@ -90,13 +90,11 @@ def take_up(
         plan = Plan(days=days, review=check_review(review or history.plans[-1].review))
         recorder = saved.recorder(llm, Path(cache) if cache else None, allow_llms, needed=True)
         destination.check_cache(recorder.real.cache_file if recorder.real else None, folder)
+        if (author_llm := history.start.author_llm) and recorder.real and plan.review != "off":
+            recorder.check_allowed(author_llm)
         if saved.lost_steps:
             log.warning("The journal has lost its last %d steps, which will be run afresh.", saved.lost_steps)
         session = Restored(saved, model_class, recorder, parameters, (plan, lock))
-        author_llm, embedder = history.start.author_llm, session.model.asking.get("embedder")
-        if recorder.real and plan.review != "off":
-            for name in (author_llm, embedder):
-                recorder.check_allowed(str(name or ""))
         session._spool = Spool(folder)
         session._options = [*resume_options(name_of(scenario or model_class), parameters), *options]
         session.loop = ExtensionLoop(session.model, folder, review=plan.review, author_llm=author_llm)
@@ -110,7 +108,7 @@ def reopen(
     run: PathLike,
     *,
     scenario: Scenario = None,
-    live: bool = False,
+    asks: bool = False,
     llm: LLMSource = None,
     cache: PathLike | None = None,
     allow_llms: Collection[str] = (),
@@ -118,7 +116,7 @@ def reopen(
 ) -> Restored:
     """Return a read-only session at step 0 of a saved run, which needs no weights and writes nothing.
 
-    Step it as far as `recorded_steps`. With `live`, or with `llm`, its language model can also answer
+    Step it as far as `recorded_steps`. With `asks`, or with `llm`, its language model can also answer
     questions that the run never asked. The other arguments are those of `resume`.
 
     Example:
@@ -129,7 +127,7 @@ def reopen(
     check_is_run(folder := Path(run).expanduser())
     saved = Saved.read(folder)
     model_class = saved.scenario(scenario)
-    recorder = saved.recorder(llm, Path(cache) if cache else None, allow_llms, needed=live)
+    recorder = saved.recorder(llm, Path(cache) if cache else None, allow_llms, needed=asks)
     return Restored(saved, model_class, recorder, parameters or {})
 
 

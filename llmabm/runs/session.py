@@ -41,7 +41,7 @@ _RECORD_EVERY_SECONDS = 5
 
 
 class Session(Driver):
-    """A run that you step yourself. It takes the arguments of `llmabm.run`, and checkpoints every step.
+    """A run that you step yourself. It takes the settings of `llmabm.run`, and checkpoints every step.
 
     Attributes:
         model: Read it freely. Change it only through this object, or the run cannot be replayed.
