@@ -55,10 +55,10 @@ def main() -> None:
     arguments = parser.parse_args()
     with Path(__file__).with_name("wishes.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if (row["split"] == "held-out") == arguments.held_out]
-    # A small town in normal times. Everyone is in the trials, so that each kind of agent is.
-    asking = {"trial_agents": 12, "trial_days": 2}
-    model = Burglary(llm=arguments.model, rng=4, agents=10, burglars=2, boldness=0.2, asking=asking)
-    model.run_for(48)
+    # A very small town in normal times, so that the trials cost few tokens.
+    small = {"agents": 3, "burglars": 1, "decision_hours": [14], "asking": {"trial_days": 2}}
+    model = Burglary(llm=arguments.model, rng=4, boldness=0.2, **small)
+    model.run_for(24)
     judged, drafts = [], []
     for row in rows:
         with tempfile.TemporaryDirectory() as folder:  # a folder each, so that no two wishes merge

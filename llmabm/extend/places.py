@@ -7,7 +7,7 @@ from .consult import Consultant, best
 from .grammar import bare
 from .vocabulary import Vocabulary
 
-_SAME_NAME = 0.85  # a cosine
+_SAME_NAME = 0.78  # a cosine
 _ALSO_LIKELY = 0.25  # a probability
 
 
@@ -20,9 +20,10 @@ async def kinds_named(consultant: Consultant, vocabulary: Vocabulary, place: str
     names = {kind: [*words.kinds.get(kind, ()), *labels] for kind, labels in vocabulary.places.items()}
     for use in (use for table in INTEREST.values() for use in table.values() if use.kind in names):
         names[use.kind].append(use.label)
-    likeness = consultant.likeness(bare(place, words), names)
-    if max(likeness.values()) >= _SAME_NAME:
-        return (best(likeness),)
+    name = bare(place, words)
+    for part in dict.fromkeys([name, " ".join(name.split()[-2:])]):  # adjectives blur an embedding
+        if max((likeness := consultant.likeness(part, names)).values()) >= _SAME_NAME:
+            return (best(likeness),)
     options = {kind: words.kinds[kind] for kind in names if kind in words.kinds} | {"none": words.not_places}
     chances = await consultant.weigh("kind", options, place=place)
     return () if best(chances) == "none" else tuple(kind for kind in _likely(chances) if kind != "none")

@@ -3,9 +3,11 @@
 import copy
 import math
 import random
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import islice
 from numbers import Real
 from statistics import fmean
 from types import FunctionType
@@ -14,7 +16,8 @@ from typing import Any
 import mesa
 import numpy as np
 
-from ..errors import LLMError, StorageError
+from ..agent import Agent
+from ..errors import InputError, LLMError, StorageError
 from ..llm.ledger import Ledger
 from ..model import Model
 from ..town_model import TownModel
@@ -26,21 +29,31 @@ from .requests import Trial, TrialRow
 _WORTH_SHOWING = 0.01  # a smaller change in a daily column is left out
 
 
-def cohort(model: Model, askers: Sequence[int], size: int) -> list[int]:
+def _cohort(model: Model, feature: Feature, askers: Sequence[int], size: int) -> list[int]:
     """Pick the agents who get the feature: the commonest kind of asker, and others described alike.
 
-    Agents who are alike share their questions, so this keeps a trial cheap.
+    Agents who are alike share their questions, so this keeps a trial cheap. For a researcher's own wish,
+    the askers are those who would be offered it now, and failing that the agents are of every kind.
     """
     agents = {agent.unique_id: agent for agent in model._askers(model.agents)}
-    present = [agents[id_] for id_ in askers if id_ in agents]
-    if not present:  # a researcher's own wish: take a spread of everyone
+    present = [agents[id_] for id_ in askers if id_ in agents] or _offered(model, feature, agents.values())
+    if not present:
         return sorted(random.Random(model.seed).sample(sorted(agents), min(size, len(agents))))
-    personas = [agent._persona() for agent in present]
-    typical = present[personas.index(max(personas, key=personas.count))]
-    description, persona = typical.describe(), typical._persona()
+    ((description, _),) = Counter(agent.describe() for agent in present).most_common(1)
+    asked, personas = set(present), {agent._persona() for agent in present}
     alike = [agent for agent in agents.values() if agent.describe() == description]
-    alike.sort(key=lambda agent: (agent not in present, agent._persona() != persona))
-    return sorted(agent.unique_id for agent in (alike if len(alike) >= len(present) else present)[:size])
+    alike.sort(key=lambda agent: (agent not in asked, agent._persona() not in personas))
+    # Where each agent is described in its own way, the other askers make up the number.
+    chosen = dict.fromkeys(alike if len(alike) > 1 else [*alike, *present])
+    return sorted(agent.unique_id for agent in islice(chosen, size))
+
+
+def _offered(model: Model, feature: Feature, agents: Iterable[Agent]) -> list[Agent]:
+    rulebook = copy.deepcopy(model.rulebook)
+    rulebook.warns = False
+    with suppress(InputError):  # the trial will say what is wrong
+        rulebook.add(feature, (), extension="trial")
+    return [each for each in agents if any(a in rulebook.offered(each, a.occasion) for a in feature.action)]
 
 
 class _Fork:
@@ -86,16 +99,17 @@ class Trials:
         hindrance: Why no trial is possible, once one has been attempted.
     """
 
-    def __init__(self, model: Model, ledger: Ledger, days: int) -> None:
-        self._model, self._ledger, self._days = model, ledger, days
+    def __init__(self, model: Model, ledger: Ledger, agents: int, days: int) -> None:
+        self._model, self._ledger, self._agents, self._days = model, ledger, agents, days
         self.hindrance = ""
 
-    def run(self, name: str, text: str, among: Sequence[int]) -> Trial | None:
-        """Try a feature file on the agents with these ids, unless there is a `hindrance`."""
+    def run(self, name: str, text: str, askers: Sequence[int]) -> Trial | None:
+        """Try a feature file on agents like those with these ids, unless there is a `hindrance`."""
         if (control := self._control) is None:
             return None
-        trial = Trial(sha256=sha256_of(text), agents=len(among), days=self._days)
         feature = parse_feature(text, name)
+        among = _cohort(self._model, feature, askers, self._agents)
+        trial = Trial(sha256=sha256_of(text), agents=len(among), days=self._days)
         try:
             with kept_apart(self._model):
                 fork, offered = _Fork(self._model, self._ledger), False
@@ -109,7 +123,7 @@ class Trials:
             return trial
         if failure := fork.model.rulebook.switched_off.get(name):
             trial.problems.append(failure)
-        elif feature.action and not offered:
+        elif feature.action and askers and not offered:
             trial.problems.append("No agent in the trial was ever offered it.")
         for measure, (without, with_it) in _compared(feature, among, control, fork):
             trial.rows.append(TrialRow(measure=measure, without=round(without, 4), with_it=round(with_it, 4)))

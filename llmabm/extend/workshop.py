@@ -10,7 +10,7 @@ from .consult import Consultant
 from .draft import Drafter
 from .requests import Request, write_text
 from .store import Store
-from .trial import Trials, cohort
+from .trial import Trials
 from .vocabulary import Vocabulary
 
 
@@ -28,7 +28,7 @@ class Workshop:
     ) -> None:
         self._model, self._store, self._consultant = model, store, consultant
         self._vocabulary, self._budget, self._author = vocabulary, budget, author
-        self._trials = Trials(model, consultant.ledger, budget.trial_days)
+        self._trials = Trials(model, consultant.ledger, budget.trial_agents, budget.trial_days)
 
     def work_on(self, request: Request) -> None:
         """Leave a request pending or failed, with a file. A file that the researcher wrote is only tried."""
@@ -67,6 +67,6 @@ class Workshop:
         except InputError as error:
             request.problems = [str(error)]
         if not request.problems:
-            among = cohort(self._model, request.asked_by, self._budget.trial_agents)
-            request.trial, request.untried = self._trials.run(request.id, text, among), self._trials.hindrance
+            request.trial = self._trials.run(request.id, text, request.asked_by)
+            request.untried = self._trials.hindrance
             request.problems = request.trial.problems if request.trial else []
