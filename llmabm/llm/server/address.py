@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
+import httpx
+
 from ...errors import InputError
 
 _EXAMPLE = "http://localhost:8080, or http://localhost:11434#MODEL to name a model"
@@ -32,7 +34,8 @@ class Address:
             parts = urlsplit(location)
             host, _ = parts.hostname or "", parts.port
             host = host.encode("idna").decode()
-        except ValueError:
+            httpx.URL(location)
+        except (ValueError, httpx.InvalidURL):
             host = ""
         usable = re.fullmatch(r"[a-z0-9._:-]+", host) and url.isprintable() and " " not in location
         if not usable or parts.scheme not in ("http", "https"):

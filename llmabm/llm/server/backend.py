@@ -162,9 +162,10 @@ class ServerBackend:
         batch, began = list[tuple[int, T]](), time.monotonic()
         try:
             for left in reversed(range(len(prompts))):
-                if not (failed := isinstance(result := finished.get(), Exception)):
-                    batch.append(result)  # type: ignore[arg-type]
-                if batch and (failed or not left or time.monotonic() - began > _SECONDS_PER_BATCH):
+                if not isinstance(result := finished.get(), Exception):
+                    batch.append(result)
+                is_last = isinstance(result, Exception) or not left
+                if batch and (is_last or time.monotonic() - began > _SECONDS_PER_BATCH):
                     with self._understood():
                         if dialect.served() != served:
                             raise LLMError("The server's model has changed. Put it back, and resume the run.")

@@ -79,10 +79,10 @@ class Connection:
         tries = f"{attempt + 1} attempts" if attempt else "1 attempt"
         raise LLMError(f"After {tries}, the server at {self.address.root} {problem}.")
 
-    def offers(self, path: str, body: Mapping[str, Any] | None = None) -> Any:
-        """Return the reply, or None if the server has no such thing."""
+    def offers(self, path: str, *, trial: bool = True) -> Any:
+        """GET a path, or return None if the server has no such thing."""
         try:
-            return self.ask(path, body, trial=True)
+            return self.ask(path, trial=trial)
         except RefusalError:
             return None
 
@@ -124,9 +124,8 @@ class Connection:
         server, variable = f"The server at {self.address.root}", self.address.key_variable
         if status in (401, 403):
             remedy = f"Check the key in {variable}" if self.address.key() else f"Set {variable} to your key"
-            said = f"{server} denied access to {path} ({self._complaint(content)}). {remedy}."
-            # A gateway may forbid the paths that it does not pass on.
-            raise LLMError(said) if status == 401 or path.endswith("/models") else RefusalError(said, status)
+            complaint = self._complaint(content)
+            raise RefusalError(f"{server} denied access to {path} ({complaint}). {remedy}.", status)
         if 300 <= status < 400:
             raise RefusalError(
                 f"{server} redirects {path}, which is never followed. Give its final URL.", status

@@ -36,7 +36,7 @@ class Dialect(ABC):
 
     def served(self) -> object:
         """Ask what is being served now. It is asked again before any answer is stored."""
-        listing = self.connection.offers(f"{self.api}/models") or {"data": []}
+        listing = self.connection.offers(f"{self.api}/models", trial=False) or {"data": []}
         lasting = ("id", "owned_by", "root", "parent")
         return [[card.get(key) for key in lasting] for card in listing["data"] if card["id"] == self.model]
 

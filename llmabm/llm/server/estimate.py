@@ -9,8 +9,8 @@ from functools import cache
 from ..answers import Score
 
 LISTED = 20
-# How far below the last listed token an unlisted one is put, in nats.
-_BELOW = 2.0
+# How far below the last listed token an unlisted one is put, in nats. Tuned on the 135M model.
+_BELOW = 3.0
 ESTIMATED = (
     f"estimated (the server lists only its {LISTED} likeliest tokens; a word that is not among them is "
     f"taken to be {math.exp(_BELOW):.0f} times less likely than the last that is)"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 
 from ...errors import LLMError
 from ..questions import Prompt
@@ -26,7 +25,7 @@ def as_text(text: str) -> str:
 
 def plain(prompt: Prompt) -> Prompt:
     """Return a prompt in which nothing looks like a control token."""
-    return replace(prompt, **{part: as_text(getattr(prompt, part)) for part in ("user", "system", "reply")})
+    return Prompt(as_text(prompt.user), as_text(prompt.system), as_text(prompt.reply))
 
 
 def messages(prompt: Prompt, takes_system: bool) -> Messages:

@@ -23,7 +23,12 @@ from .framing import TEMPLATE_SETTINGS, Frame, Messages
 _LIKELIEST = 100
 _WHOLE_VOCABULARY = 1 << 20
 # Overrides whatever the server was started with.
-_PLAIN_SAMPLING = {"samplers": ["temperature"], "mirostat": 0, "dynatemp_range": 0, "backend_sampling": False}
+_PLAIN_SAMPLING: dict[str, Any] = {
+    "samplers": ["temperature"],
+    "mirostat": 0,
+    "dynatemp_range": 0,
+    "backend_sampling": False,
+}
 
 
 class LlamaServer(TokenDialect):

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from itertools import product
 
 import pytest
 from hypothesis import given
@@ -23,7 +24,6 @@ CONTROL = [
     "[img-0]",
     "[|endofturn|]",
 ]
-HOSTS = st.from_regex(r"[abu]{1,2}((\.|-|--|_)[abu]{1,2}){0,2}", fullmatch=True)
 
 
 @pytest.mark.parametrize("ending", ["", "/", "/v1", "/v1/", "/v1/chat/completions", "/v1/completions"])
@@ -42,6 +42,7 @@ def test_any_of_a_servers_urls_gives_its_root(ending):
         "ftp://localhost/secret",
         "http:///secret",
         "http://[secret",
+        "http://127.0.0.999/secret",
     ],
 )
 def test_a_refused_url_is_not_quoted(url):
@@ -56,8 +57,9 @@ def test_any_text_is_an_address_or_a_clear_error(text):
         assert Address.parse(f"http://{text}").key_variable.isidentifier()
 
 
-@given(st.sets(HOSTS, min_size=10))
-def test_no_two_hosts_share_a_key(hosts):
+def test_no_two_hosts_share_a_key():
+    joins = ("", ".", "-", "--", "_")
+    hosts = {"".join(parts) for parts in product("au", joins, "au", joins, "au")}
     assert len({Address.parse(f"https://{host}").key_variable for host in hosts}) == len(hosts)
 
 
