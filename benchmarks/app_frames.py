@@ -7,7 +7,6 @@ dev extra, and Chromium on PATH. The first steps are clicked and timed one by on
 """
 
 import argparse
-import json
 import statistics
 import sys
 import tempfile
@@ -68,23 +67,20 @@ def main() -> None:
             if seconds := [tab.page.evaluate(CLICK_TO_PAINT, step + 1) for step in range(own.timed)]:
                 ranked = sorted(seconds)
                 print(
-                    f"click to painted frame, over {len(ranked)} steps: median {statistics.median(ranked):.3f} s, "
+                    f"click to paint, {len(ranked)} steps: median {statistics.median(ranked):.3f} s, "
                     f"95th percentile {ranked[int(0.95 * (len(ranked) - 1))]:.3f} s, "
                     f"slowest {ranked[-1]:.3f} s at step {seconds.index(ranked[-1]) + 1}"
                 )
             if own.steps > own.timed:
+                tab.page.get_by_role("slider", name="Play Interval").press("Home")
                 tab.click("▶")
                 for step in range(100 * (own.timed // 100 + 1), own.steps + 1, 100):
                     reached = f"document.querySelector('.la-map-frame').dataset.step >= {step}"
                     tab.page.wait_for_function(reached, polling=250, timeout=0)
                     print(memory(tab, process), flush=True)
                 tab.click("❚❚")
-        record = json.loads((out / "run.json").read_text())
-    stats = record["stats"]
-    print(
-        f"{record['agents']:,} agents, {stats['decisions']:,} decisions, {stats['tokens_decoded']:,} tokens "
-        f"decoded; the model's own step took {stats['seconds'] / record['steps']:.3f} s on average"
-    )
+            tab.open("Cost")
+            print(" ".join(tab.page.locator(".la-figures").inner_text().split()))
 
 
 if __name__ == "__main__":

@@ -96,13 +96,14 @@ def app(
     options = parameters | _given(**options)
 
     if target not in BUNDLED and (folder := Path(target).expanduser()).is_dir():
-        if options:
-            raise InputError(f"A finished run is shown as it was, so leave out {', '.join(options)}.")
+        # --set supplies what the folder could not hold.
+        if refused := [name for name in options if name not in parse_settings(settings or [])]:
+            raise InputError(f"A finished run is shown as it was, so leave out {', '.join(refused)}.")
         check_is_run(folder)
         saved = Saved.read(folder)
         if scenario is None:
             saved.scenario(None)  # refuses code that only the folder names
-        target, options = scenario or saved.history.start.scenario, {"recorded": folder}
+        target, options = scenario or saved.history.start.scenario, options | {"recorded": folder}
     elif scenario:
         raise InputError(f"--scenario goes with a run folder, and {target} is not one.")
     _serve(app_for(target, **options, **_given(tiles=tiles, tiles_credit=tiles_credit)), port, host, browse)

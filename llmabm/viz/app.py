@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..model import Model
+from ..model import Model, parameters_of
 from ..progress import console
 from ..runs.scenarios import find_scenario
 from ..world.shocks import Shock
@@ -78,12 +78,15 @@ class App:
             "tiles_credit": tiles_credit,
             "recorded": recorded,
         }
+        self._given = {name: x for name, x in options.items() if name in parameters_of(self.model_class)}
+        self._given.pop("llm", None)
         self._form = Form(self.model_class, model_params, options)
         self._scene: Scene | None = None
 
     def using(self, scenario: str | type[Model] | None = None, /, **changes: Any) -> "App":
         """Return a like app, with some arguments changed."""
-        return App(scenario or self.scenario, **(self._look | self.options | changes))
+        options = {} if changes.get("recorded") else self.options  # a recorded run has its own
+        return App(scenario or self.scenario, **(self._look | options | changes))
 
     def page(self) -> Any:
         """Return the Solara element. Name it `page` for `solara run`, or end a notebook cell with it."""
@@ -111,7 +114,7 @@ class App:
                     webbrowser.open(address)
                 with suppress(KeyboardInterrupt):
                     server.serve(self.page, listener)
-                console.print("Closing. To leave at once, press Ctrl-C again.")
+                console.print("Finishing the step, and saving. To leave at once, press Ctrl-C again.")
             finally:
                 self.close()
 
@@ -123,7 +126,7 @@ class App:
     def source(self) -> Driven:
         """The run that every tab shares."""
         if recorded := self._look["recorded"]:
-            return Recording(Path(recorded).expanduser(), self.scenario, self._camera)
+            return Recording(Path(recorded).expanduser(), self.scenario, self._camera, self._given)
         return Live(self.scenario, self._form.initial, self._camera, self._look["shocks"])
 
     def _camera(self, model: Model) -> Camera:

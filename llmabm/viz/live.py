@@ -1,8 +1,10 @@
 """A run in progress, which every tab watches and any tab may drive."""
 
+import atexit
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -11,9 +13,10 @@ from typing import Any
 from ..errors import InputError
 from ..extend import Inbox
 from ..llm.scheduler import LLM
-from ..model import Model
+from ..model import Model, parameters_of
 from ..runs import destination
 from ..runs.building import open_llm
+from ..runs.scenarios import check_parameters
 from ..runs.session import Session
 from ..world.shocks import Shock
 from .frames import Camera
@@ -73,15 +76,19 @@ class Live(Driven):
     def start(self) -> Future[None]:
         """Open the first session, unless that has been asked for already."""
         if self._opened is None:
+            atexit.register(self.close)  # `solara run` and notebooks never say that they are done
             self._opened = self._submit("Setting up", lambda: self._open(self.options))
         return self._opened
 
     def reset(self, options: Mapping[str, Any] | None = None, *, by: object = None) -> Future[None]:
         """Start again in a new folder, with the same LLM. Steps that are waiting are dropped."""
-        self._epoch += 1
+        wanted = dict(self.options if options is None else options)
+        with suppress(InputError):  # a typo must not cost the step in progress; `_open` reports it
+            self._check(wanted)
+            self._epoch += 1
 
         def job() -> None:
-            self._open(dict(self.options if options is None else options))
+            self._open(wanted)
             self.interruptions.append(by)
 
         return self._submit("Setting up", job)
@@ -104,26 +111,28 @@ class Live(Driven):
         return self._submit("Saving", self._save)
 
     def close(self) -> None:
-        """Stop at the language model's next batch, and save the run if it took any step."""
-        self.closed = True
-
-        def job() -> None:
-            try:
-                if self.session and self.session.steps and not self._failed:
-                    self._save()
-            finally:
-                self._let_go()
-
-        last = self._submit("Saving", job)
+        """Let the step in progress finish, and save the run if it took any."""
+        atexit.unregister(self.close)
         super().close()
-        last.result()
+        try:
+            if self.session and self.session.steps and not self._failed:
+                self._save()
+        finally:
+            self._let_go()
+
+    def _check(self, options: Mapping[str, Any]) -> None:
+        if not isinstance(seed := options.get("seed", 1), int):
+            raise InputError(f"The seed must be a whole number from 0, not {seed!r}.")
+        if self.model:
+            known = parameters_of(type(self.model))
+            given = {name: value for name, value in options.items() if name in known}
+            check_parameters(type(self.model), given | {"llm": None, "rng": None})
 
     def _open(self, options: dict[str, Any]) -> None:
         self.error = None
         settings = dict(options)
         name, cache = settings.pop("llm", None), settings.pop("cache", None)
-        if not isinstance(seed := settings.get("seed", 1), int):
-            raise InputError(f"The seed must be a whole number from 0, not {seed!r}.")
+        self._check(options)
         if name not in self._llms:
             self._llms[name] = open_llm(name, cache)
         if self.session and not self.session.steps:
@@ -164,7 +173,7 @@ class Live(Driven):
 
         # A closure, since trials copy the model and would copy this object along with a bound method.
         def on_batch(done: int, total: int) -> None:
-            if epoch != self._epoch or self.closed or not threading.main_thread().is_alive():
+            if epoch != self._epoch:
                 raise AbandonedError
             self.progress = (done, total) if done < total else None
 

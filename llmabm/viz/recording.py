@@ -2,7 +2,7 @@
 
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from ..agent import Decision
 from ..model import Model
 from ..runs.resuming import reopen
 from .frames import Camera, Frame
-from .sources import Driven
+from .sources import Driven, finished
 
 _TABLES = ("agents", "variables", "places")
 
@@ -73,11 +73,15 @@ class Recording(Driven):
     """
 
     def __init__(
-        self, folder: Path, scenario: str | type[Model] | None, camera: Callable[[Model], Camera]
+        self,
+        folder: Path,
+        scenario: str | type[Model] | None,
+        camera: Callable[[Model], Camera],
+        parameters: Mapping[str, Any],
     ) -> None:
         super().__init__()
         self.folder = self._run = folder
-        self._scenario, self._camera = scenario, camera
+        self._scenario, self._camera, self._parameters = scenario, camera, parameters
         self.steps = 0
         self.record: dict[str, Any] = {}
         self.reel = Reel()
@@ -107,9 +111,7 @@ class Recording(Driven):
         """Show the next step, if it has been read."""
         if self.frame:
             self.seek(self.frame.step + 1)
-        done: Future[None] = Future()
-        done.set_result(None)
-        return done
+        return finished()
 
     def seek(self, step: int) -> None:
         """Show a step, or the nearest that has been read."""
@@ -123,7 +125,7 @@ class Recording(Driven):
         self.reel.close()
 
     def _open(self) -> None:
-        session = reopen(self._run, scenario=self._scenario)
+        session = reopen(self._run, scenario=self._scenario, parameters=self._parameters)
         camera = self._camera(session.model)
         self.steps, self.record = session.recorded_steps, session.record
         self.reel.append(first := camera.shoot(session.model, session.rows))

@@ -105,7 +105,11 @@ class Driven(Source):
             finally:
                 self._doing = self.progress = None
 
-        return self._worker.submit(work)
+        try:
+            return self._worker.submit(work)
+        except RuntimeError:  # the worker has been shut down
+            self.closed, self.error = True, ("This app has been closed. Make a new App to go on.", "")
+            return finished()
 
 
 class Watched(Source):
@@ -134,6 +138,13 @@ def source_of(model: Model | Source) -> Source:
     if isinstance(source, Watched):
         source.look(model)
     return source
+
+
+def finished() -> Future[None]:
+    """Return the future of a job that needs no doing."""
+    done: Future[None] = Future()
+    done.set_result(None)
+    return done
 
 
 def describe_error(error: BaseException) -> tuple[str, str]:

@@ -13,6 +13,8 @@ from contextlib import contextmanager, suppress
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_MS = 120_000
+#: Answered by the test itself, without any connection.
+TILES = "http://localhost/tiles"
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 _COLOURS = """(canvas) => {
   const image = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -73,7 +75,7 @@ class Tab:
     """One page of the app. `faults` collects console errors, and requests for anything but the server."""
 
     def __init__(self, browser, url, size=(1366, 768)):
-        self.faults = []
+        self.faults, self.tiles = [], []
         self.page = page = browser.new_page(viewport={"width": size[0], "height": size[1]})
         page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
@@ -82,6 +84,11 @@ class Tab:
         page.goto(url)
 
     def _refuse(self, route):
+        if route.request.url.startswith(TILES):
+            self.tiles.append([int(part) for part in route.request.url.split("/")[-3:]])
+            image = '<svg xmlns="http://www.w3.org/2000/svg" width="256" height="256"/>'
+            route.fulfill(content_type="image/svg+xml", body=image)
+            return
         self.faults.append(f"asked for {route.request.url}")
         route.abort()
 

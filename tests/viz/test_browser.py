@@ -1,12 +1,13 @@
 """The app in headless Chromium, as a user meets it. Any console error or outside request fails a test."""
 
 import json
+import math
 import os
 import re
 from pathlib import Path
 
 import pytest
-from browsing import Tab, chromium, expect, find_chromium, free_port, served
+from browsing import TILES, Tab, chromium, expect, find_chromium, free_port, served
 from samples import GARDEN, MARKUP, file_request
 
 import llmabm
@@ -143,11 +144,14 @@ def test_burglary_under_solara_run_and_then_its_recording(browser, tmp_path, hom
         expect(tab.page.locator(".la-legend")).to_contain_text(re.compile(r"last 7 days\s+[1-9]"))
         tab.click("Reset")
         tab.at_step(0)
+    assert list((tmp_path / "runs").iterdir()) == [folder]  # the last run took no step
     record = json.loads((folder / "run.json").read_text())
     assert [shock["name"] for shock in record["timeline"]] == ["lockdown", "lockdown (day 0)", "storm"]
 
     with (
-        served("app", folder, "--port", 0, cwd=tmp_path, env=offline) as server,
+        served(
+            "app", folder, "--port", 0, "--tiles", TILES + "/{z}/{x}/{y}", cwd=tmp_path, env=offline
+        ) as server,
         Tab(browser, server.url) as tab,
     ):
         tab.at_step(0)
@@ -156,7 +160,10 @@ def test_burglary_under_solara_run_and_then_its_recording(browser, tmp_path, hom
         tab.at_step(20)
         tab.shows(".la-clock", "lockdown (day 0)")
         tab.shows(".la-legend", "hotspots")
-        tab.check_map()
+        tab.check_map(town=False)  # a canvas with tiles on it cannot be read
+        longitude, latitude, zoom = 26.95, math.radians(60.535), tab.tiles[-1][0]
+        kotka = ((longitude + 180) / 360, (1 - math.asinh(math.tan(latitude)) / math.pi) / 2)
+        assert [zoom, *(int(share * 2**zoom) for share in kotka)] in tab.tiles
         tab.page.get_by_label("Time").fill("3")
         tab.at_step(3)
         tab.shows(".la-clock", "no policy")
@@ -177,7 +184,8 @@ def held(prompt, text):
         time.sleep(0.05)
     return -1.0
 
-App(Village, llm=scripted(held), fails_at=3, extra={MARKUP!r}, components=[make_plot_component("outings")]).serve(0)
+more = [make_plot_component("outings")]
+App(Village, llm=scripted(held), fails_at=3, extra={MARKUP!r}, components=more).serve(0)
 """
     )
     env = {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT / "tests" / "viz")])}

@@ -28,8 +28,7 @@ def opened(tmp_path):
 
     yield open_
     for app in apps:
-        if not app.source.closed:
-            app.close()
+        app.close()
 
 
 def advance(live, steps):
@@ -125,6 +124,20 @@ def test_progress_shows_while_the_llm_works_and_reset_abandons_the_step(opened):
     backend.gate.set()
     wait([*steps, reset])
     assert (live.frame.step, live.error, live.running) == (0, None, True)
+
+
+def test_neither_a_typo_nor_closing_costs_the_step_in_progress(opened):
+    backend = Gated()
+    live = opened(Village, llm=llmabm.LLM(backend, cache=False))
+    live.step()
+    assert backend.waiting.wait(60)
+    live.reset(live.options | {"n": "2oo"})
+    threading.Timer(0.2, backend.gate.set).start()
+    live.close()
+    assert "2oo" in live.error[0] and len(pd.read_csv(live.folder / "daily.csv")) == 1
+    live.close()
+    live.save().result()
+    assert "has been closed" in live.error[0]
 
 
 def test_many_threads_and_two_apps_use_one_llm_in_turn(opened, tmp_path):

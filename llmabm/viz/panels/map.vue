@@ -301,8 +301,8 @@ module.exports = {
       Object.assign(pen, { font: "11px Roboto, sans-serif", textAlign: "left", strokeStyle: theme.paper, lineWidth: 3 });
       town.outside.forEach((row, n) => {
         const [x, y] = this.spot(row), name = town.kinds[town.kind[row]][0];
-        pen.strokeText(name, x + 22, y + 4);
-        pen.fillText(name, x + 22, y + 4);
+        pen.strokeText(name, x + 28, y + 4);
+        pen.fillText(name, x + 28, y + 4);
         if (!n) pen.fillText("OUT OF TOWN", x - 8, y - 28);
       });
     },

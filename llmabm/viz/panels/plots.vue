@@ -17,7 +17,7 @@
         <text x="0" :y="height - 4">{{ c.unit }}</text>
         <g v-for="([name, x, kind], n) in plot.marks" :class="kind">
           <line :x1="x" :x2="x" y1="0" :y2="height - 18"></line>
-          <text :x="x + (x > 0.6 * width ? -4 : 4)" :y="10 + 11 * (n % 4)" :text-anchor="x > 0.6 * width ? 'end' : 'start'">{{ name }}</text>
+          <text :x="x + (x > 0.6 * width ? -4 : 4)" :y="plot.share ? height - 23 - 11 * (n % 4) : 10 + 11 * (n % 4)" :text-anchor="x > 0.6 * width ? 'end' : 'start'">{{ name }}</text>
         </g>
         <polyline class="la-line" :points="plot.points.join(' ')"></polyline>
         <circle v-for="[x, y] in plot.points.length < 40 && !plot.hourly ? plot.points : []" :cx="x" :cy="y" r="2"></circle>
@@ -67,7 +67,7 @@ module.exports = {
       const marks = [...this.c.periods.filter(([, , end]) => end >= first).map(([text, start]) => [text, x(start), "la-policy-mark"]),
                      ...this.c.marks.filter(([, day]) => day >= first).map(([text, day]) => [text, x(day), "la-extension-mark"])];
       return {
-        name, hourly, marks,
+        name, hourly, share, marks,
         latest: values.length ? words(values.at(-1)) : "",
         points: points.map(([day, value]) => [x(day).toFixed(1), y(value).toFixed(1)]),
         levels: multiples(rise, low, high).map((value) => [words(value), y(value)]),
