@@ -7,6 +7,8 @@ look for: each day it approves, unedited, any draft of other premises for burgla
 """
 
 import argparse
+import copy
+import math
 import tempfile
 from pathlib import Path
 from statistics import fmean
@@ -28,18 +30,21 @@ def premises(done: Run, inbox: llmabm.Inbox) -> str:
     return f"{days}: {counts[:first].sum()} commercial burglaries before, {counts[first:].sum()} after"
 
 
-def things(done: Run, inbox: llmabm.Inbox) -> list[str]:
-    """For each approved thing, count its owners and their trips, and compare their loneliness."""
+def things(done: Run, inbox: llmabm.Inbox, control: llmabm.Model | None) -> list[str]:
+    """For each approved thing, count its owners' trips, and compare their loneliness with `control`."""
     events, lines = pd.read_parquet(done.folder / "events.parquet"), []
-    alone = [agent for agent in done.model.agents if agent.household.size == 1]
     for name, feature in done.model.rulebook.extensions.items():
-        if inbox.get(name).kind == "thing":
+        if inbox.get(name).kind == "thing" and control:
             owned, (_, upkeep) = next(iter(feature.state)), feature.action
-            owners, others = ([a.state["loneliness"] for a in alone if a.state[owned] == x] for x in (1, 0))
+            owners = {agent.unique_id for agent in done.model.agents if agent.state[owned]}
+            with_it, without = (
+                fmean([a.state["loneliness"] for a in model.agents if a.unique_id in owners] or [math.nan])
+                for model in (done.model, control)
+            )
             trips = len(events[(events["action"] == upkeep.name) & events["place"].notna()])
             lines.append(
-                f"{feature.name!r}: {len(owners)} owners, loneliness {fmean(owners or [float('nan')]):.2f} "
-                f"against {fmean(others):.2f}; {upkeep.says[0]!r} at {upkeep.to}, {trips} trips"
+                f"{feature.name!r}: {len(owners)} owners, loneliness {with_it:.2f} against {without:.2f} "
+                f"with nothing approved; {upkeep.says[0]!r} at {upkeep.to}, {trips} trips"
             )
     return lines
 
@@ -54,7 +59,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, llmabm.LLM(arguments.model) as llm:
         for seed in arguments.seeds:
             out = (arguments.keep or Path(scratch)) / f"seed-{seed}"
-            inbox = llmabm.Inbox(out)
+            inbox, control = llmabm.Inbox(out), None
             with llmabm.Session("burglary", llm=llm, seed=seed, out=out) as session:
                 for day in range(session.days):
                     session.step_to(24 * (day + 1))
@@ -62,10 +67,16 @@ def main() -> None:
                         if request.status == "pending" and (
                             request.kind == "thing" or request.action == "burgle"
                         ):
+                            control = control or copy.deepcopy(session.model)
                             inbox.approve(request.id)
                 done = session.finish()
+                if control and control.time < done.model.time:
+                    control.run_for(done.model.time - control.time)
             print(
-                f"seed {seed}: burglars {premises(done, inbox)}", *things(done, inbox), sep="\n  ", flush=True
+                f"seed {seed}: burglars {premises(done, inbox)}",
+                *things(done, inbox, control),
+                sep="\n  ",
+                flush=True,
             )
 
 

@@ -32,6 +32,7 @@ class Words(BaseModel):
     at_home: str
     at_place: str
     clause_ends: tuple[str, ...]
+    object_ends: tuple[str, ...]
     get: str
     get_one: str
     overdue: str

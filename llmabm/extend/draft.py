@@ -14,7 +14,7 @@ import tomli_w
 from ..world.features import DAILY, Need
 from ..world.rulebook import Rulebook
 from .consult import Consultant, best
-from .grammar import addressed, bare, splits
+from .grammar import addressed, bare, object_of, splits
 from .places import where_done
 from .requests import Request
 from .vocabulary import Vocabulary
@@ -22,7 +22,9 @@ from .vocabulary import Vocabulary
 type Table = dict[str, Any]
 
 _HELPS = 3.0  # nats, chosen for the default model on the tuning part of benchmarks/wishes.csv
+_RELATED = 0.65  # a cosine
 _CHORES_CONSIDERED = 3
+_GRACE_DAYS = 7  # a thing still helps for this long after its chore falls due
 
 
 class Drafter:
@@ -84,27 +86,42 @@ class Drafter:
         return self._remembered(action, every=await self._every(wish))
 
     async def _thing(self) -> Table:
-        """Make a thing to get, with a chore that falls due. It helps only while it is looked after."""
+        """Make a thing to get, with a chore that falls due. It stops helping if it is neglected."""
         wish, needs, words = self._request.text, await self._needs_met(), self._words
-        thing = await self._consultant.phrase("thing", self._attempt, max_tokens=6, wish=wish)
-        if thing.partition(" ")[0] not in words.articles[:2] or " " not in thing:
-            thing = splits(wish, words)[-1][1] if " " in wish else wish
+        thing = await self._particular(object_of(wish, words))
         noun = bare(thing, words)
         owned, since = self._name(f"has_{noun}"), self._name(f"days_since_{noun}_upkeep")
         chore, upkeep = await self._upkeep(thing, noun)
         every = await self._every(chore)
         upkeep |= {"when": f"{owned} >= 1 and {since} >= {every}", "effects": {since: "0"}}
         get = {"name": self._name(self._stem), "occasion": DAILY, "says": [addressed(wish, words)]}
-        get |= {"means": [wish], "when": _both(f"{owned} < 1", self._who(needs)), "effects": {owned: "1"}}
+        get |= {
+            "means": [wish],
+            "when": _both(f"{owned} < 1", self._who(needs)),
+            "effects": {owned: "1", **_relief(needs)},
+        }
         rules = [{"when": f"{owned} >= 1", "effects": {since: f"{since} + 1"}}]
         if needs:
-            rules.append({"when": f"{owned} >= 1 and {since} <= {every + 1}", "effects": _relief(needs)})
+            rules.append(
+                {"when": f"{owned} >= 1 and {since} <= {every + _GRACE_DAYS}", "effects": _relief(needs)}
+            )
         tells = [
             {"when": f"{owned} >= 1", "text": words.owning.replace("THING", addressed(thing, words))},
             {"occasion": DAILY, "when": upkeep["when"], "text": words.overdue.replace("THING", noun)},
         ]
         state = {owned: {"min": 0, "max": 1}, since: {"min": 0, "max": 365}}
         return {"state": state, "action": [get, upkeep], "rule": rules, "tell": tells}
+
+    async def _particular(self, thing: str) -> str:
+        """Upkeep depends on the very thing, so let the model narrow a general word, as tool to hammer."""
+        consultant = self._consultant
+        named = await consultant.phrase("thing", self._attempt, max_tokens=6, wish=self._request.text)
+        general, narrow = bare(thing, self._words), bare(named, self._words)
+        if narrow in (general, named) or consultant.likeness(narrow, {"": [general]})[""] < _RELATED:
+            return thing
+        (narrower,) = (await consultant.weigh("sort", [general], thing=named)).log_scores.values()
+        (wider,) = (await consultant.weigh("sort", [narrow], thing=thing)).log_scores.values()
+        return named if narrower > wider else thing
 
     async def _upkeep(self, thing: str, noun: str) -> tuple[str, Table]:
         """Have the chores listed, and take one. A trip comes first, because a trip shows in the town."""
@@ -119,7 +136,7 @@ class Drafter:
             deeds.append((chore, await self._deed(chore, chore)))
             if "to" in deeds[-1][1]:
                 return deeds[-1]
-        return deeds[0]
+        return next((deed for deed in deeds if noun in deed[0]), deeds[0])
 
     async def _deed(self, name: str, deed: str) -> Table:
         action: Table = {"name": self._name(name), "occasion": DAILY, "says": [addressed(deed, self._words)]}
@@ -138,7 +155,7 @@ class Drafter:
         return int(best(await self._consultant.weigh("often", wish=deed)))
 
     async def _needs_met(self) -> list[Need]:
-        """Return the needs that the askers wished it for, or else those that the model says it meets."""
+        """Return the needs that the askers wished it for, or else the one that the model says it meets."""
         needs = [need for feature in self._rulebook.in_force for need in feature.need]
         goals = {wish.goal for wish in self._request.wishes}
         if (stated := [need for need in needs if need.goal in goals]) or not needs:
@@ -146,7 +163,8 @@ class Drafter:
         options = list(dict.fromkeys(need.goal for need in needs))
         given = (await self._consultant.weigh("helps", options, wish=self._request.text)).log_scores
         anyway = (await self._consultant.weigh("helps", options, wish="")).log_scores
-        return [need for need in needs if given[need.goal] - anyway[need.goal] >= _HELPS]
+        lifts = {goal: given[goal] - anyway[goal] for goal in options}
+        return [need for need in needs if need.goal == best(lifts) and lifts[need.goal] >= _HELPS]
 
     def _who(self, needs: list[Need]) -> str:
         """Offer it to those who have the need, or who are offered the action that failed."""

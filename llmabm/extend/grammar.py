@@ -1,6 +1,7 @@
 """The little English that the loop needs: tidy a wish, find the place in it, and turn it to the agent."""
 
 import re
+from itertools import takewhile
 
 from .consult import Words
 
@@ -25,6 +26,14 @@ def splits(wish: str, words: Words) -> list[tuple[str, str]]:
     if len(parts) > 1:  # the place may be the verb's own object
         found.append((parts[0], " ".join(parts[1:])))
     return found
+
+
+def object_of(wish: str, words: Words) -> str:
+    """Return the thing that a wish is for: "buy myself a kite to fly" gives "a kite"."""
+    parts = wish.split()
+    start = next((at for at, word in enumerate(parts[1:3], 1) if word.lower() in words.articles), 1)
+    thing = list(takewhile(lambda word: word.lower() not in words.object_ends, parts[start:]))
+    return " ".join(thing or parts[start:] or parts)
 
 
 def bare(phrase: str, words: Words) -> str:

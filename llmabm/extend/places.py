@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ..world.maps.uses import INTEREST
+from ..world.maps.uses import BUILDING, INTEREST
 from .consult import Consultant, best
 from .grammar import bare
 from .vocabulary import Vocabulary
@@ -18,7 +18,9 @@ async def kinds_named(consultant: Consultant, vocabulary: Vocabulary, place: str
     """
     words = consultant.words
     names = {kind: [*words.kinds.get(kind, ()), *labels] for kind, labels in vocabulary.places.items()}
-    for use in (use for table in INTEREST.values() for use in table.values() if use.kind in names):
+    for use in (
+        use for table in (BUILDING, *INTEREST.values()) for use in table.values() if use.kind in names
+    ):
         names[use.kind].append(use.label)
     name = bare(place, words)
     for part in dict.fromkeys([name, " ".join(name.split()[-2:])]):  # adjectives blur an embedding
