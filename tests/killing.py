@@ -58,11 +58,13 @@ def lines_of(folder, kind):
     return journal.read_bytes().count(b'{"kind":"%s"' % kind.encode()) if journal.exists() else 0
 
 
-def approve(folder, name="kites", text=KITES):
+def approve(folder, name="kites", text=KITES, by="researcher"):
     """Leave what `llmabm requests approve` leaves, for a request that no model needs to come up with."""
     (extensions := folder / "extensions").mkdir(exist_ok=True, parents=True)
     (extensions / f"{name}.toml").write_text(text)
-    decision = Decision(status="approved", topic=Topic(text=name, kind="activity"), sha256=sha256_of(text))
+    decision = Decision(
+        status="approved", by=by, topic=Topic(text=name, kind="activity"), sha256=sha256_of(text)
+    )
     with written_whole(extensions / DECISIONS) as scratch:
         scratch.write_text(Decisions(decisions={name: decision}).model_dump_json())
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .run import Review
+from .options import Review
 from .stopping import drive
 
 _Run = Annotated[Path, typer.Argument(metavar="RUN", help="The run folder.")]

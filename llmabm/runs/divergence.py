@@ -110,7 +110,10 @@ def _same_bytes(one: Path, other: Path) -> bool:
 def _rows(path: Path) -> Iterator[dict[str, Any]]:
     with pq.ParquetFile(path) as file:
         for batch in file.iter_batches(4096):
-            yield from batch.to_pylist()
+            for row in batch.to_pylist():
+                # These are worked out from recorded scores, with last digits that depend on the platform.
+                derived = ("probabilities", "coverage", "log_scores" if row.get("emulated") else "")
+                yield {name: value for name, value in row.items() if name not in derived}
 
 
 def _recorded_events(path: Path, first: int, count: int) -> Iterator[tuple[Any, ...]]:

@@ -115,11 +115,12 @@ class Driver:
             stats["tokens_decoded"] += stats["request_tokens"]
             for name in ("llm_seconds", "seconds"):
                 stats[name] = round(stats[name] + more["llm_seconds"], 3)
+        auto = any(plan.review == "auto" for plan in plans) or bool(self.loop and self.loop.approved_unread)
         return (
             {"format": record["format"], "status": status}
             | record
             | {"steps": self.steps, "days_planned": self.days, "resumes": len(plans) - 1}
-            | {"review": plans[-1].review, "auto_approval": any(plan.review == "auto" for plan in plans)}
+            | {"review": plans[-1].review, "auto_approval": auto}
             | {"author_llm": start.author_llm}
             | {"other_models": {name: each for name, each in self._recorder.identities.items() if name}}
         )

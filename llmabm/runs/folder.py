@@ -4,9 +4,10 @@ import json
 import os
 import platform
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from ..town_model import TownModel
 
 FORMAT = 1
 
-_PACKAGES = ("llmabm", "llama-cpp-python", "mesa", "mesa-geo", "numpy")
+_PACKAGES = ("llmabm", "llama-cpp-python", "mesa", "mesa-geo", "numpy", "scipy", "scikit-learn")
 _ROWS_AT_ONCE = 5_000
 _TEXTS = pa.list_(pa.string())
 _ANSWERS = pa.schema(
@@ -82,7 +83,11 @@ def describe_run(
 @cache
 def versions() -> dict[str, str]:
     """Return the versions of Python and of the packages that outputs depend on."""
-    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    found = {"python": platform.python_version()}
+    for name in _PACKAGES:
+        with suppress(PackageNotFoundError):  # scikit-learn is an extra
+            found[name] = version(name)
+    return found
 
 
 def write_record(record: Mapping[str, Any], folder: Path) -> None:

@@ -188,15 +188,20 @@ def replay(
 
 
 def _write_replay(session: Restored, saved: Saved, scratch: Path, shown: Path) -> Run:
+    # File by file, so that the copy of a read-only folder is not read-only.
     for name in (INPUTS, "requests", "extensions"):
-        if (saved.folder / name).is_dir():
-            shutil.copytree(saved.folder / name, scratch / name, copy_function=shutil.copyfile)
+        for path in (saved.folder / name).rglob("*"):
+            copy = scratch / path.relative_to(saved.folder)
+            (copy if path.is_dir() else copy.parent).mkdir(parents=True, exist_ok=True)
+            if path.is_file():
+                shutil.copyfile(path, copy)
     shutil.copyfile(saved.folder / JOURNAL, scratch / JOURNAL)
     with (scratch / JOURNAL).open("r+b") as journal:
         journal.truncate(saved.history.end.offset)  # the run may have gone on meanwhile
     write_record(saved.record, scratch)  # the loop reads only a run folder
-    story = ExtensionLoop(session.model, scratch, review="off").section()
-    record, daily, report_error = session._write_outputs(scratch, story, replay=True)
+    loop = ExtensionLoop(session.model, scratch, review="off")
+    marks = {"replay": True} | ({"auto_approval": True} if loop.approved_unread else {})
+    record, daily, report_error = session._write_outputs(scratch, loop.section(), **marks)
     if saved.record.get("status") == "finished" and (what := differing_output(saved.folder, scratch)):
         raise DivergenceError(f"Every step replays, but the run's outputs have been changed since. {what}")
     if report_error:

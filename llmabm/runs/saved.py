@@ -1,6 +1,7 @@
 """Opening a run folder that may come from anyone: nothing in it is taken on trust."""
 
 import json
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,18 +107,21 @@ class Saved:
             raise InputError("This run uses a language model, and cannot change to rules. Leave out --llm.")
         mine, real = recall(start), None
         if not start.rules and (needed or llm is not None):
-            name = identities[""].get("name")
-            if llm is None and mine is None and name != DEFAULT_MODEL:
-                raise InputError(
-                    f"This run was made elsewhere, with the model {name!r}. A run folder never gets a file "
-                    "opened or a server contacted, so name the model yourself with --llm."
-                )
+            name = str(identities[""].get("name"))
+            if llm is None and mine is None:
+                if not _is_well_known(name):
+                    raise InputError(
+                        f"This run was made elsewhere, with the model {name!r}. A run folder never gets a "
+                        "file opened or a server contacted, so name the model yourself with --llm."
+                    )
+                llm = name
             if mine and cache is None and not isinstance(llm, LLM):
                 real = LLM(llm or mine.llm, cache=mine.cache or False)
             else:
                 real = open_llm(llm or (mine.llm if mine else None), cache)
         recorder = Recorder(real, Journal())
-        recorder.identities, recorder.allowed = dict(identities), None if mine else {*allowed, DEFAULT_MODEL}
+        known = filter(_is_well_known, [*identities, start.author_llm or "", DEFAULT_MODEL])
+        recorder.identities, recorder.allowed = dict(identities), None if mine else {*allowed, *known}
         for name, then in identities.items() if real else ():
             try:
                 now = recorder.real_llm(name).identity()
@@ -129,3 +133,9 @@ class Saved:
                     f"{now['fingerprint']}, not {then.get('fingerprint')}. Name the same weights with --llm."
                 )
         return recorder
+
+
+def _is_well_known(name: str) -> bool:
+    """Tell whether a model comes from the default one's publisher. Anyone else's file could be crafted."""
+    publisher = re.escape(DEFAULT_MODEL.partition("/")[0])
+    return bool(re.fullmatch(rf"{publisher}/\w[\w.-]{{0,95}}(:\w+)?", name)) and not Path(name).exists()

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from filelock import BaseFileLock
 
-from ..errors import InputError, LLMABMError, StepError
+from ..errors import InputError, LLMABMError, LLMError, StepError, StorageError
 from ..extend import ExtensionLoop, read_approved
 from ..model import LLMSource, Model
 from ..world.shocks import Shock, Timeline
@@ -229,6 +229,14 @@ class Session(Driver):
             state = "was cut short in a step" if self._broken else "is closed"
             raise StepError(f"This session {state}. Go on with `llmabm.resume`, or: {self.resume_command}")
 
+    def _worth_keeping(self, error: Exception) -> bool:
+        """An early error is most likely a mistake in the command, which will be given again."""
+        per_day = self.model.steps_per_day
+        if self.steps > per_day or (self.rows and any(self._root.glob("extensions/*.toml"))):
+            return True
+        may_pass = isinstance(error, LLMError | StorageError) and self.status != "new"
+        return (may_pass or self.ended) and not (self._root / destination.REPLACED).exists()
+
     @contextmanager
     def _working(self) -> Iterator[None]:
         """After an error the model may be ahead of the journal, so that only resuming is safe."""
@@ -246,14 +254,13 @@ class Session(Driver):
 
     @contextmanager
     def _ending_on_error(self) -> Iterator[None]:
-        """A new run that fails gives back the run that it replaced, and in its first day leaves nothing."""
+        """A new run that fails gives back the run that it replaced, and after a mistake leaves nothing."""
         try:
             yield
         except BaseException as error:
             saved = self.status not in ("new", "finished")
             if isinstance(error, Exception) and self._is_new and self.status != "finished":
-                approved = bool(self.rows) and any(self._root.glob("extensions/*.toml"))
-                kept = destination.give_up(self._root, keep=approved or self.steps > self.model.steps_per_day)
+                kept = destination.give_up(self._root, keep=self._worth_keeping(error))
                 self.status, saved = "failed", kept is not None
                 self.folder = kept if kept and kept != self._root else self.folder
             if saved:

@@ -1,10 +1,13 @@
 import json
+import math
 import random
 import shutil
 import socket
 import tracemalloc
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from killing import approve, outputs
 from scripted import Scripted, arbitrary, scripted
@@ -341,3 +344,25 @@ def test_the_loops_tokens_are_counted_even_if_it_is_cut_short(tmp_path, monkeypa
     stats = llmabm.resume(tmp_path / "run", scenario=Village, llm=second).record["stats"]
     assert stats["tokens_decoded"] == first.tokens_decoded + second.tokens_decoded
     assert (stats["request_tokens"], stats["decisions"]) == (2 + 5, 5 * 6)
+
+
+def test_a_run_from_elsewhere_gets_a_well_known_model_without_asking(tmp_path, monkeypatch):
+    monkeypatch.setattr("llmabm.runs.saved.open_llm", lambda name, cache: scripted(name=name))
+    known = stopped(village(tmp_path / "a", scripted(name="HuggingFaceTB/SmolLM2-135M-Instruct")), 1)
+    other = stopped(village(tmp_path / "b", scripted(name="someone/model")), 1)
+    monkeypatch.setenv("LLMABM_HOME", str(tmp_path / "another computer"))
+    assert llmabm.resume(known, scenario=Village).record["status"] == "finished"
+    with pytest.raises(llmabm.InputError, match="--llm"):
+        llmabm.resume(other, scenario=Village)
+
+
+def test_replay_forgives_another_platforms_last_digits_and_a_read_only_folder(town_run, tmp_path):
+    table = pq.read_table(town_run / "answers.parquet")
+    coverage = pa.array([math.nextafter(x, 1) for x in table["coverage"].to_pylist()])
+    table = table.set_column(table.column_names.index("coverage"), "coverage", coverage)
+    pq.write_table(table, town_run / "answers.parquet")
+    approve(town_run)
+    (town_run / "extensions").chmod(0o555)
+    copy = llmabm.replay(town_run, tmp_path / "replay").folder / "extensions"
+    (town_run / "extensions").chmod(0o755)
+    assert copy.stat().st_mode & 0o200 and (copy / "kites.toml").exists()

@@ -218,3 +218,17 @@ def test_automatic_review_marks_the_run_for_good(tmp_path, no_plots):
     assert "Review was automatic" in (tmp_path / "auto" / "report.html").read_text()
     with pytest.raises(llmabm.InputError, match="Did you mean 'later'"):
         quick(tmp_path / "new", review="latter")
+
+
+def test_a_models_failure_in_the_first_step_can_be_resumed(tmp_path, monkeypatch, no_plots):
+    monkeypatch.setattr(Fragile, "error", llmabm.LLMError)
+    with pytest.raises(llmabm.LLMError):
+        llmabm.run(Fragile, llm="rules", out=tmp_path, days=2)
+    monkeypatch.setattr(Fragile, "on_day", 99)
+    assert len(llmabm.resume(tmp_path, scenario=Fragile).daily) == 2
+
+
+def test_extensions_that_nobody_read_mark_the_runs_that_take_them_over(tmp_path, no_plots):
+    approve(tmp_path / "first", by="auto")
+    done = quick(tmp_path / "run", extensions=tmp_path / "first" / "extensions")
+    assert done.record["auto_approval"] and llmabm.replay(done.folder).record["auto_approval"]
