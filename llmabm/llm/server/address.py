@@ -47,7 +47,8 @@ class Address:
     def is_local(self) -> bool:
         """Whether the host is this machine."""
         try:
-            return ipaddress.ip_address(self.host).is_loopback
+            # Servers often print their address as 0.0.0.0.
+            return (number := ipaddress.ip_address(self.host)).is_loopback or number.is_unspecified
         except ValueError:
             return self.host == "localhost"
 

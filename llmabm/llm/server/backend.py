@@ -104,9 +104,10 @@ class ServerBackend:
         with self._understood():
             dialect = detect(self._connection)
             served = dialect.served()
-        # Without a hash, a name means something only at its own address.
-        weights = dialect.sha256 or (self._connection.address.root, dialect.model)
-        fingerprint = digest(type(dialect).__name__, dialect.scores, weights, served, dialect.format).hex()
+        # Any other name or path means something only at its own address.
+        where = None if dialect.is_published else self._connection.address.root
+        weights = dialect.sha256 or (where, dialect.model, served)
+        fingerprint = digest(type(dialect).__name__, dialect.scores, weights, dialect.format).hex()
         identity = {
             "name": self._url,
             "server": self._connection.quote(dialect.name),

@@ -61,6 +61,8 @@ class Connection:
                 connecting = isinstance(error, httpx.ConnectTimeout)
                 problem = f"did not answer in {self._timeout:g} s. If it is slow, raise LLMABM_SERVER_TIMEOUT"
                 problem = "cannot be reached. Check the URL" if connecting else problem
+            except ImportError as error:
+                raise LLMError(f"The proxy in your environment cannot be used: {error}") from error
             except httpx.HTTPError as error:
                 problem = f"cannot be reached ({self.quote(error)}). Check the URL, and that it is running"
             else:

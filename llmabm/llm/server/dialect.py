@@ -21,6 +21,7 @@ class Dialect(ABC):
         scores: How options are scored, for the run's record. It begins "exact" or "estimated".
         parallel: How many requests to keep in flight, unless the user says.
         sha256: Of the weights, where that can be known.
+        is_published: Whether the model comes from a Hugging Face name, which means the same anywhere.
         format: Whatever else about the server shapes its answers.
     """
 
@@ -29,6 +30,7 @@ class Dialect(ABC):
     name = "an OpenAI-compatible server"
     parallel = 4
     sha256: str | None = None
+    is_published = False
     format: object = None
 
     def __init__(self, connection: Connection, model: str, api: str) -> None:

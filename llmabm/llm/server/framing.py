@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import date, timedelta
 
 from ...errors import LLMError
 from ..questions import Prompt
@@ -12,6 +13,8 @@ type Messages = list[dict[str, str]]
 #: For the chat template. Some print today's date, which would change the answers from day to day.
 TEMPLATE_SETTINGS = {"enable_thinking": False, "date_string": "01 Jan 2024"}
 
+_FIXED_DATE = date(2024, 1, 1)
+_DATE_FORMATS = ("%A, %B %d, %Y", "%B %d, %Y", "%d %B %Y", "%d %b %Y", "%Y-%m-%d")
 _SYSTEM, _USER = "llmabmSystemWords", "llmabmUserWords"
 _PLACEHOLDERS = re.compile(f"{_SYSTEM}|{_USER}")
 # The opening of <|im_end|>, </s>, <think>, [INST], [img-0] and their like.
@@ -40,6 +43,7 @@ class Frame:
 
     Attributes:
         texts: The rendered template, without and with a system message.
+        was_dated: Whether it printed today's date, which `texts` replace by a fixed one.
         closing: What must be added to end a thought that the template leaves open.
     """
 
@@ -52,7 +56,9 @@ class Frame:
         except RefusalError:
             both = ""
         self.takes_system = _SYSTEM in both and _USER in both
-        self.texts = alone, both if self.takes_system else alone.replace(_USER, f"{_SYSTEM}\n\n{_USER}")
+        texts = alone, both if self.takes_system else alone.replace(_USER, f"{_SYSTEM}\n\n{_USER}")
+        self.texts = tuple(map(_undated, texts))
+        self.was_dated = self.texts != texts
         # Options scored inside an open thought would be scored as thoughts.
         self.closing = "\n</think>\n\n" if alone.rstrip().endswith("<think>") else ""
 
@@ -61,3 +67,11 @@ class Frame:
         words = {_SYSTEM: prompt.system, _USER: prompt.user}
         text = _PLACEHOLDERS.sub(lambda found: words[found[0]], self.texts[bool(prompt.system)])
         return text + self.closing + prompt.reply
+
+
+def _undated(text: str) -> str:
+    # Some templates also print yesterday, and the server may be in another time zone.
+    for days in range(-2, 2):
+        for form in _DATE_FORMATS:
+            text = text.replace((date.today() + timedelta(days)).strftime(form), _FIXED_DATE.strftime(form))
+    return text

@@ -45,7 +45,7 @@ class LlamaServer(TokenDialect):
         self.sha256 = self.hash_if_here(props["model_path"])
         self._context = int(props["default_generation_settings"]["n_ctx"])
         self._frame = Frame(self._render)
-        self.format = self._frame.texts
+        self.format = self._frame.texts, self._adapters()
         self._start = tuple(self.post("/tokenize", content="", add_special=True)["tokens"][:1])
         self._idle: queue.LifoQueue[int] = queue.LifoQueue()
         for slot in range(self.parallel):
@@ -55,9 +55,7 @@ class LlamaServer(TokenDialect):
         """Return the weights' path and sizes, the chat template and any adapters."""
         props, cards = self._props(), self.connection.ask(f"{self.api}/models")["data"]
         sizes = [(card.get("meta") or {}).get("size") for card in cards if card["id"] == self.model]
-        adapters = self.connection.offers(f"/lora-adapters?{urlencode({'model': self.model})}") or []
-        tuned = [(adapter["path"], adapter["scale"]) for adapter in adapters]
-        return props["model_path"], props.get("chat_template"), sizes, tuned
+        return props["model_path"], props.get("chat_template"), sizes, self._adapters()
 
     def tokenize(self, text: str) -> Tokens:
         """Split text into tokens, reading none as a control token."""
@@ -106,6 +104,10 @@ class LlamaServer(TokenDialect):
 
     def _props(self) -> Any:
         return self.connection.ask(f"/props?{urlencode({'model': self.model})}")
+
+    def _adapters(self) -> list[tuple[str, float]]:
+        adapters = self.connection.offers(f"/lora-adapters?{urlencode({'model': self.model})}", trial=False)
+        return [(adapter["path"], adapter["scale"]) for adapter in adapters or ()]
 
     def _render(self, messages: Messages) -> str:
         settings = {"messages": messages, "chat_template_kwargs": TEMPLATE_SETTINGS}

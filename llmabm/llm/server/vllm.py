@@ -1,6 +1,7 @@
 """vLLM, which scores a prompt's own tokens."""
 
 import json
+import re
 from collections.abc import Sequence
 from itertools import batched
 
@@ -26,6 +27,9 @@ class VLLM(TokenDialect):
         self._context = int(self.post("/tokenize", prompt="a")["max_model_len"])
         self._frame = Frame(lambda said: self.post("/detokenize", tokens=self._chat(said, True))["prompt"])
         self.format = self._frame.texts
+        cards = connection.ask(f"{api}/models")["data"]
+        sources = [str(card.get("root")) for card in cards if card["id"] == model and not card.get("parent")]
+        self.is_published = any(re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) for source in sources)
 
     def tokenize(self, text: str) -> Tokens:
         """Split text into tokens, adding none."""
@@ -60,11 +64,12 @@ class VLLM(TokenDialect):
         return tuple(self.post("/tokenize", trial=trial, messages=said, **settings)["tokens"])
 
     def _encode(self, prompt: Prompt, room: int, purpose: str) -> Tokens:
-        tokens = self._chat(messages(prompt, self._frame.takes_system))
-        if self._frame.closing:
-            tokens += self._tokens(self._frame.closing)
-        if prompt.reply:
-            tokens += self.following("", prompt.reply)
+        if self._frame.was_dated:
+            tokens = self.tokenize(self._frame.around(prompt))
+        else:  # the server's own tokens, which need not survive being turned into text and back
+            tokens = self._chat(messages(prompt, self._frame.takes_system))
+            tokens += self._tokens(self._frame.closing) if self._frame.closing else ()
+            tokens += self.following("", prompt.reply) if prompt.reply else ()
         if (length := len(tokens) + room) > self._context:
             how = f"it takes {length} tokens with {purpose}, and the context holds {self._context}"
             raise too_long(prompt, how, "raise the server's --max-model-len")

@@ -247,6 +247,11 @@ def test_the_fingerprint_follows_the_model_and_the_method(model, stand_in, conne
     assert prints[0] == prints[-1] == connect(f"{stand_in(ollama()).url}#small").identity()["fingerprint"]
 
 
+def test_only_a_published_model_keeps_its_fingerprint_at_another_address(model, stand_in, connect):
+    for routes, count in ((vllm(model), 1), (echo_server(model), 2)):
+        assert len({connect(stand_in(routes).url).identity()["fingerprint"] for _ in range(2)}) == count
+
+
 def test_answers_from_a_swapped_model_are_not_kept(stand_in, connect):
     server = stand_in(ollama())
     served = connect(f"{server.url}#small")

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from datetime import date
 from itertools import product
 
 import pytest
@@ -82,6 +83,11 @@ def test_a_template_that_refuses_a_system_message_gets_it_merged():
         return f"<user>{messages[0]['content']}<model>"
 
     assert Frame(render).around(Prompt("Why?", "Be brief.", "As")) == "<user>Be brief.\n\nWhy?<model>As"
+
+
+def test_a_template_that_prints_the_date_reads_the_same_every_day():
+    frame = Frame(lambda messages: f"Today is {date.today():%d %B %Y}. {messages[-1]['content']}")
+    assert frame.around(Prompt("Why?")) == "Today is 01 January 2024. Why?"
 
 
 def test_an_estimate_is_exact_for_listed_tokens_and_below_them_for_others():
