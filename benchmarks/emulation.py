@@ -63,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--agents", type=int, default=10_000)
-    parser.add_argument("--tolerance", type=float, default=0.05)
+    parser.add_argument("--tolerance", type=float, default=0.055)
     parser.add_argument("--sample", type=int, default=100, help="fresh questions in each period")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int)

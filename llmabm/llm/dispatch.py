@@ -110,10 +110,6 @@ class Dispatcher:
         ledger.record(counts, found)
         return [found[question] for question in questions]
 
-    def identities(self) -> dict[str, dict[str, str]]:
-        """Return the identity of each model in `small_llm` and `llm_for`, once they are in use."""
-        return {name: dict(identity) for name, identity in self._identities.items() if name}
-
     def record(self) -> dict[str, Any] | None:
         """Return the counts and audited errors for `run.json`, or None if the run has no stand-in."""
         return findings.record(list(self._fronts.values()), self._tolerance) if self._sources else None

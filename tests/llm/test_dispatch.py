@@ -25,9 +25,11 @@ def test_a_small_model_is_corrected_and_answers_once_it_passes_the_audit():
     assert run.ledger.evaluated == sent(answers) and run.ledger.emulated == 500 - sent(answers)
     assert run.ledger.tokens_decoded == llm.tokens_decoded + llm.sibling("small").tokens_decoded
     assert error(llm, questions, answers) < 0.01 < 0.1 < error(llm.sibling("small"), questions, answers)
-    assert run.dispatcher.identities() == {"small": {"name": "small", "fingerprint": "small"}}
     assert "by the small model" in run.dispatcher.limits()[0]
-    assert not run.ask([question(options=(*OPTIONS, "swim"))])[0].emulated
+    bare = Choice.of(Prompt("Do you break in?"), OPTIONS)
+    new = [question(options=(*OPTIONS, "swim")), question(job="pilot"), question(reply="I won't"), bare]
+    llm._backend.logprob = erratic
+    assert sent(run.ask([*new, question(question="Do you break in?")])) == 5
 
 
 def test_a_small_model_that_disagrees_never_answers():
@@ -42,7 +44,8 @@ def test_the_small_model_takes_what_the_emulator_cannot_and_is_tried_again_under
         return -len(prompt.user) % 3 - 3.0 if text == "stay" else -2.0
 
     def told(news, n):
-        return [Choice.of(Prompt(f"{news} You are number {number}."), OPTIONS) for number in range(n)]
+        personas = [f"{news} You are number {number}." for number in range(n)]
+        return [Choice.of(Prompt(text, template="t", facts={"persona": text}), OPTIONS) for text in personas]
 
     run = Run(with_siblings(scripted(by_length), small=by_length), small_llm="small")
     answers = run.ask(told("All is well.", 200), news="All is well.")

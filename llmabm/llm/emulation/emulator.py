@@ -9,7 +9,7 @@ import numpy as np
 
 from ..answers import Distribution, Source
 from ..questions import Choice
-from .facts import NUMBER, Encoder, Seen
+from .facts import NUMBER, SIGHTINGS, Encoder, Seen
 from .regression import Regression, one_thread, tune
 from .stand_in import Ask, Floats, Guesses, Ints, Menus, padded_scores, probabilities
 
@@ -68,6 +68,11 @@ class Emulator:
         waiting = self.examples - len(self._table)
         self._stale |= waiting > (0 if urgent else self.examples // 10)
 
+    def make_room(self) -> None:
+        """Keep every fourth example."""
+        self._answers = dict(list(self._answers.items())[::4])
+        self._stale, self._tuned_on = True, (0, 0)
+
     def guess(self, questions: Sequence[Choice], ask_small: Ask) -> Guesses:
         """Predict the familiar questions, and pick lessons among the rest."""
         if self._stale:
@@ -81,6 +86,9 @@ class Emulator:
             if (lacking := FEWEST_EXAMPLES - examples) > 0:
                 familiar[rows] = False
                 lessons.update(rows[:lacking].tolist() if len(rows) > lacking else ())
+        if familiar.any() and self._shares_a_new_number(table):
+            familiar[:] = False
+            lessons.update(range(SIGHTINGS))
         guesses = Guesses(np.full(options.shape, -np.inf), np.full(len(questions), np.inf), sorted(lessons))
         if familiar.any():
             with one_thread():
@@ -91,6 +99,11 @@ class Emulator:
             guesses.scores[familiar] = scores + level
             guesses.doubts[familiar] = self._correction * _expected_errors(scores, spreads)
         return guesses
+
+    def _shares_a_new_number(self, table: Floats) -> bool:
+        """Tell whether a whole round has one number that no example had, as when a fine is changed."""
+        shared = (table == table[0]).all(axis=0) & (self._table != table[0]).all(axis=0)
+        return len(table) >= FEWEST_EXAMPLES and bool(shared.any())
 
     def _offers(self, table: Floats, options: Ints) -> Iterator[tuple[Ints, int, Seen]]:
         """Yield the rows that offer each group or new option, with its count of examples and what it saw."""

@@ -18,6 +18,7 @@ def record(fronts: Sequence[Front], tolerance: float) -> dict[str, Any]:
         {
             "stand_in": kind.source,
             "template": kind.template,
+            "question": kind.question,
             "policy": kind.policy,
             "questions": understudy.questions,
             "emulated": audit.emulated,
@@ -67,6 +68,8 @@ def section(found: Mapping[str, Any] | None) -> Section | None:
 
     table = pd.DataFrame(found["audits"])
     table["policy"] = [text[:57] + "..." if len(text) > 60 else text or "none" for text in table["policy"]]
+    if not table["question"].any():
+        del table["question"]
     text = (
         "Each template is learnt afresh under each policy. A random sample of the guesses also went to the "
         "language model. The error is the share of probability that a guess put in the wrong place, and its "

@@ -19,7 +19,10 @@ class Kind(NamedTuple):
     source: Source
     template: str
     policy: str
-    facts: tuple[str, ...]
+    #: The sentence that was given to `choose` or `rate`, which all share one template.
+    question: str
+    #: For the emulator the names of the facts, and for the small model the words that begin the reply.
+    form: tuple[str, ...]
 
 
 class Front:
@@ -59,9 +62,10 @@ class Front:
         kinds: defaultdict[tuple[Any, ...], list[Choice]] = defaultdict(list)
         for question in questions:
             prompt = question.prompt
-            if not by_facts or has_plain_facts(prompt):
-                names = tuple(prompt.facts) if by_facts else ()
-                kinds[prompt.template, _policy(prompt, news), names].append(question)
+            if has_plain_facts(prompt) if by_facts else prompt.template:
+                sentence = text if isinstance(text := prompt.facts.get("question"), str) else ""
+                form = tuple(prompt.facts) if by_facts else (prompt.reply,)
+                kinds[prompt.template, _policy(prompt, news), sentence, form].append(question)
         for key, alike in kinds.items():
             if (kind := Kind(source, *key)) not in self.understudies:
                 self.understudies[kind] = Understudy(self._stand_in(source), self._tolerance)

@@ -1,12 +1,14 @@
 """The stand-in that is a smaller language model, corrected towards the large one."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from ..answers import Distribution, Source
 from ..questions import Choice
+from .facts import SIGHTINGS
 from .stand_in import Ask, Floats, Guesses, Ints, Menus, padded_scores, probabilities
 
 _FEWEST_EXAMPLES, _RECENT_EXAMPLES = 8, 300
@@ -17,7 +19,8 @@ _RIDGE = 0.001
 class SmallModel:
     """Answers with the small model's scores, times one slope, plus an offset for each option.
 
-    It reads the prompt itself, so it needs no facts. It cannot tell when it is wrong: only the audit can.
+    It reads the prompt itself, so it can answer for a new persona. It cannot tell when it is wrong: only the
+    audit can.
     """
 
     source: ClassVar[Source] = "small_llm"
@@ -25,6 +28,7 @@ class SmallModel:
     def __init__(self, listed: bool) -> None:
         self._menus = Menus(listed)
         self._recent: list[tuple[Choice, Distribution]] = []
+        self._seen: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.examples = 0
 
     @property
@@ -36,6 +40,12 @@ class SmallModel:
         """Keep the large model's latest answers."""
         self._recent = [*self._recent, *answers.items()][-_RECENT_EXAMPLES:]
         self.examples += len(answers)
+        for question in answers:
+            for name, text in _texts(question):
+                self._seen[name][text] += 1
+
+    def make_room(self) -> None:
+        """Do nothing, since it is never full."""
 
     def guess(self, questions: Sequence[Choice], ask_small: Ask) -> Guesses:
         """Ask the small model those questions whose options the large one has scored."""
@@ -47,6 +57,9 @@ class SmallModel:
         for option, count in zip(*np.unique(options[strange], return_counts=True), strict=True):
             if count > _FEWEST_EXAMPLES:
                 lessons.update(np.nonzero(options == option)[0][:_FEWEST_EXAMPLES].tolist())
+        for rows in self._new_situations(questions):
+            familiar[rows] = False
+            lessons.update(rows[:SIGHTINGS] if len(rows) > SIGHTINGS else ())
         guesses = Guesses(np.full(options.shape, -np.inf), np.where(familiar, 0, np.inf), sorted(lessons))
         if familiar.any():
             chosen = [question for question, flag in zip(questions, familiar, strict=True) if flag]
@@ -61,6 +74,20 @@ class SmallModel:
             shift = np.logaddexp.reduce(scores, axis=1) - np.logaddexp.reduce(corrected, axis=1)
             guesses.scores[familiar, : scores.shape[1]] = corrected + shift[:, None]
         return guesses
+
+    def _new_situations(self, questions: Sequence[Choice]) -> list[list[int]]:
+        """Return the rows with each unseen value of a fact that recurs, as an action does and a name not."""
+        recurring = {name for name, seen in self._seen.items() if 2 * len(seen) <= seen.total()}
+        found = defaultdict(list)
+        for row, question in enumerate(questions):
+            for name, text in _texts(question):
+                if name in recurring and self._seen[name][text] < SIGHTINGS:
+                    found[name, text].append(row)
+        return list(found.values())
+
+
+def _texts(question: Choice) -> Iterator[tuple[str, str]]:
+    return ((name, value) for name, value in question.prompt.facts.items() if isinstance(value, str))
 
 
 def _finite(scores: Floats) -> Floats:

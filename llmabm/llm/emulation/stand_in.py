@@ -44,6 +44,9 @@ class StandIn(Protocol):
     def full(self) -> bool:
         """Whether more answers would teach it nothing."""
 
+    def make_room(self) -> None:
+        """Forget enough to be able to learn again."""
+
     def guess(self, questions: Sequence[Choice], ask_small: Ask) -> Guesses:
         """Guess, without changing what it has learnt."""
 

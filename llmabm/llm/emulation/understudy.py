@@ -15,6 +15,8 @@ _MEAN_DOUBT, _MOST_DOUBT = 0.8, 2.0
 #: If this share of a round is unfamiliar, earlier audits say nothing about it.
 _NEW_SITUATION = 0.1
 _SMALLEST_STAGE = 4
+#: A stand-in that is full forgets, if that may save this many unfamiliar questions.
+_WORTH_FORGETTING = 100
 
 
 class Understudy:
@@ -27,6 +29,7 @@ class Understudy:
     def __init__(self, stand_in: StandIn, tolerance: float) -> None:
         self.stand_in, self.audit = stand_in, Audit(tolerance)
         self.questions = 0
+        self._was_new = False
 
     def answer(
         self, questions: Sequence[Choice], seed: int, ask: Ask, ask_small: Ask
@@ -47,8 +50,8 @@ class Understudy:
             guesses = stand_in.guess(pending, ask_small)
             # Rounded, like the scores, so that the last digits of a processor's arithmetic decide nothing.
             doubts = guesses.doubts.round(6)
-            if not found and np.isinf(doubts).mean() > _NEW_SITUATION and not stand_in.full:
-                audit.retry()
+            if not found:
+                self._notice_change(np.isinf(doubts), bool(guesses.lessons))
             confident = self._confident(doubts)
             if not stand_in.full and (lessons := guesses.lessons or self._stage(doubts, confident)):
                 found |= self._teach([pending[row] for row in lessons], ask)
@@ -67,6 +70,15 @@ class Understudy:
                 audit.emulated += len(chosen) - size
                 return found | self._distributions(chosen[size:], rows[size:])
         return found
+
+    def _notice_change(self, unfamiliar: Flags, teachable: bool) -> None:
+        is_new, count = bool(unfamiliar.mean() > _NEW_SITUATION), unfamiliar.sum()
+        if is_new and self.stand_in.full and teachable and count >= _WORTH_FORGETTING:
+            self.stand_in.make_room()
+        # Where agents ask one at a time, one oddity is not a change, but two running may be.
+        if is_new and (count > 1 or self._was_new) and not self.stand_in.full:
+            self.audit.retry()
+        self._was_new = is_new
 
     def _teach(self, questions: Sequence[Choice], ask: Ask) -> Mapping[Choice, Distribution]:
         answers = ask(questions)

@@ -110,6 +110,28 @@ def test_a_widespread_new_value_starts_a_new_trial(run):
     assert run.dispatcher.record()["audits"][0]["audited"] >= before + 20 and sent(answers) < 100
 
 
+def test_a_number_that_changes_for_everyone_is_checked_although_it_is_in_range():
+    run = Run(
+        scripted(
+            lambda prompt, text: smooth(prompt, text) - 3 * ((prompt.facts["fine"], text) == (50, "shop"))
+        )
+    )
+    run.ask(crowd(200, fine=0))
+    run.ask(crowd(200, fine=100))
+    answers = run.ask(questions := crowd(200, fine=50))
+    assert sent(answers) >= 22 and error(run.llm, questions, answers) < 0.05
+
+
+def test_a_full_emulator_makes_room_for_a_new_option(monkeypatch):
+    run = Run(scripted(smooth))
+    monkeypatch.setattr(emulator, "MOST_EXAMPLES", 120)
+    for number in range(70):
+        run.ask([question(job=f"rare job {number}", age=20 + number % 40), *crowd(20, seed=number)])
+    (front,) = run.dispatcher._fronts.values()
+    assert all(each.stand_in.full for each in front.understudies.values())
+    assert sent(run.ask(crowd(500, options=(*OPTIONS, "swim")))) < 150
+
+
 def test_nothing_is_emulated_when_the_facts_do_not_predict_the_answer(monkeypatch):
     monkeypatch.setattr(emulator, "MOST_EXAMPLES", 100)
     run = Run(scripted(erratic))
