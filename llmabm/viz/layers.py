@@ -77,6 +77,6 @@ def _bands(points: bytes, metres: float) -> list[list[list[float]]]:
     peak = max(density.max(), _FAINTEST_PEAK * alone)
     contours = contour_generator(x[:-1] + cell / 2, y[:-1] + cell / 2, density, line_type=LineType.Separate)
     return [
-        [np.round(ring).ravel().tolist() for ring in contours.lines(share * peak)]
+        [np.asarray(ring).round().ravel().tolist() for ring in contours.lines(share * peak)]
         for share in (0.4, 0.6, 0.8)
     ]

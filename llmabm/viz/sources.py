@@ -149,7 +149,8 @@ def finished() -> Future[None]:
 
 def describe_error(error: BaseException) -> tuple[str, str]:
     """Return an error's message with its causes, and a traceback if it is not a user's mistake."""
-    lines, cause = [], error
+    lines: list[str] = []
+    cause = error
     while True:
         words = str(cause) if isinstance(cause, LLMABMError) else f"{type(cause).__name__}: {cause}"
         if not any(str(cause) in line for line in lines):
