@@ -7,6 +7,15 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError
+from .options import (
+    AgentsOption,
+    CacheOption,
+    ExtensionsOption,
+    LLMOption,
+    SetOption,
+    TownOption,
+    scenario_parameters,
+)
 
 _OWN_OPTIONS = {
     *("llm", "days", "cache", "out", "overwrite", "progress", "review", "extensions"),
@@ -42,37 +51,19 @@ def sweep(
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
     ] = None,
-    llm: Annotated[
-        str | None,
-        typer.Option(
-            metavar="M",
-            help="A Hugging Face name, a GGUF file, a folder, a server's URL, or 'rules'.",
-            show_default="HuggingFaceTB/SmolLM2-1.7B-Instruct",
-        ),
-    ] = None,
-    town: Annotated[
-        str | None, typer.Option(metavar="T", help="kotka, helsinki, an imported folder or a map file.")
-    ] = None,
-    agents: Annotated[int | None, typer.Option(metavar="N", min=1, help="How many agents.")] = None,
+    llm: LLMOption = None,
+    town: TownOption = None,
+    agents: AgentsOption = None,
     days: Annotated[int | None, typer.Option(metavar="D", min=1, help="How many days.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="A parameter for every run. Can be repeated."),
-    ] = None,
-    cache: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Where to cache answers, instead of the shared file.")
-    ] = None,
-    extensions: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="A run folder whose approved extensions every run gets."),
-    ] = None,
+    settings: SetOption = None,
+    cache: CacheOption = None,
+    extensions: ExtensionsOption = None,
     review: Annotated[str, typer.Option(metavar="off", help="A sweep's agents make no requests.")] = "off",
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Discard the runs that are in --out.")
     ] = False,
 ) -> None:
     """Run a scenario over parameters and seeds, and write results.csv and a report."""
-    from ..runs.scenarios import parse_settings
     from ..runs.sweeps import sweep as run_sweep
 
     if review != "off":
@@ -80,12 +71,7 @@ def sweep(
             "A sweep's extensions are fixed, so --review can only be off. "
             "Review them in a single run, and name its folder with --extensions."
         )
-    parameters = parse_settings(settings or [])
-    for name in parameters.keys() & _OWN_OPTIONS:
-        raise InputError(f"{name} is not a scenario parameter. See `llmabm sweep --help` for the options.")
-    for name, value in (("town", town), ("agents", agents)):
-        if value is not None and parameters.setdefault(name, value) is not value:
-            raise InputError(f"{name} is given both by --{name} and by --set.")
+    parameters = scenario_parameters("sweep", settings, town, agents, _OWN_OPTIONS)
     # A batch system ends a job with SIGTERM, after which the tables should still be written.
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

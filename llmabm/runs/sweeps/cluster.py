@@ -86,8 +86,7 @@ def _serve(parcel: bytes, tasks: Sequence[Task], hub: Hub, client: Any) -> Resul
         unfinished = {task.key for task in tasks}
         finished = dask.as_completed(list(pending), loop=client.loop)
         while pending:
-            with suppress(TimeoutError):
-                caller, method, *arguments = cloudpickle.loads(calls.get(timeout=0.1))
+            for caller, method, *arguments in _received(calls):
                 reply = (
                     parcel if method == "parcel" else cloudpickle.dumps(hub.reply(caller, method, *arguments))
                 )
@@ -110,6 +109,15 @@ def _serve(parcel: bytes, tasks: Sequence[Task], hub: Hub, client: Any) -> Resul
                 checked, alive = time.monotonic(), client.nthreads()
                 release(lambda caller, alive=alive: caller.worker not in alive)
                 hub.on_change("" if alive else "waiting for workers")
+
+
+def _received(queue: Any) -> list[Any]:
+    """Return a queue's messages, waiting a moment for one. The scheduler would log each time-out of `get`."""
+    for pause in (0.002, 0.005, 0.01, 0.02, 0.04, 0.04, 0.04, 0.04):
+        if messages := queue.get(batch=True):
+            return list(map(cloudpickle.loads, messages))
+        time.sleep(pause)
+    return []
 
 
 def _result(future: Any, client: Any) -> Result | None:
@@ -180,8 +188,10 @@ class _Line:
         self._calls.put(message)
         # Dask cannot interrupt a task, so one whose sweep has gone would hold its thread for ever.
         while self._task.state != "cancelled":
-            with suppress(TimeoutError):
-                return cloudpickle.loads(self._replies.get(timeout=_CHECK_EVERY_SECONDS)) if wait else None
+            if not wait:
+                return None
+            for reply in _received(self._replies):
+                return reply
         raise LLMABMError("The sweep was stopped.")
 
 

@@ -6,20 +6,20 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ...errors import InputError
+from ...errors import InputError, LLMABMError, StorageError
 from ...model import LLMSource, Model
 from ...progress import progress_bar, time_left
-from ...world.tables import write_csv
+from ..destination import check_cache
 from .cluster import connected, run_on_cluster
 from .design import read_seeds
-from .folder import REPORT, SweepFolder
+from .folder import SweepFolder
 from .hub import Hub
 from .job import Result, Task
 from .plan import Plan
@@ -95,6 +95,9 @@ def sweep(
     Example:
         >>> llmabm.sweep("lockdown", {"lockdown_day": [None, 7]}, llm="rules", out="study").differences
     """
+    # Workers import this package too, and should not wait for SciPy's statistics and Matplotlib.
+    from .report import write_outputs
+
     if not isinstance(workers, int) or workers < 1:
         raise InputError(f"workers must be a whole number of at least 1, not {workers!r}.")
     if workers > 1 and cluster is not None:
@@ -106,8 +109,7 @@ def sweep(
         scenario, {} if vary is None else vary, fixed, design, samples, read_seeds(seeds), cache, approved
     )
     for each in plan.llms.values():
-        if each.cache_file and each.cache_file.resolve().is_relative_to(folder.path.resolve()):
-            raise InputError(f"The cache cannot lie inside the folder {folder.path}. Put it beside that.")
+        check_cache(each.cache_file, folder.path)
     folder.check(plan.settings, {})
     ended, hub = folder.finished(plan.tasks), Hub(plan.llms)
     skipped, tasks = len(ended), _in_order(plan, [task for task in plan.tasks if task not in ended])
@@ -127,10 +129,11 @@ def sweep(
         try:
             with closing(results):
                 _collect(results, plan, folder, hub, ended, progress)
-        except KeyboardInterrupt:
-            _write(plan, ended, folder.path)
+        except (KeyboardInterrupt, LLMABMError):
+            with suppress(StorageError):
+                write_outputs(plan, ended, folder.path)
             raise
-        tables = _write(plan, ended, folder.path)
+        tables = write_outputs(plan, ended, folder.path)
     failed = sum(result.error is not None for result in ended.values())
     tokens = sum(int(result.stats.get("tokens_decoded", 0)) for result in ended.values())
     return Sweep(folder.path, **tables, failed=failed, skipped=skipped, tokens_decoded=tokens)
@@ -192,17 +195,3 @@ def _collect(
 def _warn(text: str) -> None:
     # It may quote a map or a model, whose text must not drive the terminal.
     log.warning("%s", re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text))
-
-
-def _write(plan: Plan, ended: Mapping[Task, Result], folder: Path) -> dict[str, pd.DataFrame]:
-    # Workers import this package too, and should not wait for SciPy's statistics and Matplotlib.
-    from .analysis import Analysis
-    from .report import write_report
-
-    analysis = Analysis(plan, ended)
-    tables = analysis.tables()
-    for name, table in tables.items():
-        if len(table) or name == "results":
-            write_csv(table, folder / f"{name}.csv")
-    write_report(analysis, tables, folder / REPORT)
-    return {name: table.infer_objects() for name, table in tables.items()}

@@ -2,19 +2,18 @@
 
 import json
 import logging
-import platform
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from ...errors import InputError, StorageError
 from ...extend import Extension, read_approved
 from ...files import cannot_write, written_whole
+from ..destination import lock
+from ..folder import versions
 from .job import FORMAT, Result, Task
 from .plan import Plan
 from .values import canonical, cell
@@ -23,9 +22,6 @@ log = logging.getLogger("llmabm")
 
 RECORD, RUNS, REPORT = "sweep.json", "runs", "report.html"
 TABLES = ("results", "runs", "means", "differences", "sensitivity")
-
-_LOCK = ".lock"
-_PACKAGES = ("llmabm", "llama-cpp-python", "mesa", "numpy")
 
 
 class _Settings(BaseModel):
@@ -80,9 +76,11 @@ class SweepFolder:
             if self._earlier.marks.get(name) not in (mark, None)
         ]
         if changes:
+            harmless = f' If a file cannot affect the runs, delete its line under "marks" in {RECORD}.'
             raise InputError(
                 f"{self.path} holds a sweep whose runs cannot be mixed with these: {'; '.join(changes)}. "
                 "Name another folder with --out, or add --overwrite to start afresh."
+                + (harmless if marks else "")
             )
 
     def finished(self, tasks: Sequence[Task]) -> dict[Task, Result]:
@@ -98,16 +96,7 @@ class SweepFolder:
     @contextmanager
     def opened(self, plan: Plan, marks: Mapping[str, str]) -> Iterator[None]:
         """Hold the folder for this sweep alone, and record its settings."""
-        lock = FileLock(self.path / _LOCK)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise InputError(
-                f"Another sweep is running in {self.path}. Wait for it, or name another."
-            ) from None
-        except OSError as error:
-            raise cannot_write(self.path, error) from error
+        held = lock(self.path)
         try:
             self._earlier = self._read()  # another sweep may have been here meanwhile
             self.check(plan.settings, marks)
@@ -117,7 +106,7 @@ class SweepFolder:
             self.check_inputs(plan)
             yield
         finally:
-            lock.release()
+            held.release()
 
     def check_inputs(self, plan: Plan) -> None:
         """Stop if an input has been edited. Stop comparing a file that the scenario seems to write."""
@@ -161,12 +150,13 @@ class SweepFolder:
         return None if self._overwrite else record
 
     def _clear(self) -> None:
-        """Remove the tables, which are about to be out of date, and whatever a killed sweep half wrote."""
-        runs = self.path / RUNS
-        stale = [self.path / REPORT, *(self.path / f"{name}.csv" for name in TABLES)]
-        stale += [*self.path.glob(".partial-*"), *runs.glob(".partial-*")]
+        """Remove whatever a killed sweep half wrote, and with `overwrite` all that the earlier one left."""
+        stale = list((self.path / RUNS).glob(".partial-*"))
+        if self._overwrite:
+            stale += [self.path / REPORT, *(self.path / f"{name}.csv" for name in TABLES)]
+            stale += (self.path / RUNS).glob("[0-9a-f]" * 20 + ".json")
         try:
-            for path in stale + (list(runs.glob("[0-9a-f]" * 20 + ".json")) if self._overwrite else []):
+            for path in stale:
                 path.unlink(missing_ok=True)
         except OSError as error:
             raise cannot_write(self.path, error) from error
@@ -185,7 +175,7 @@ class SweepFolder:
             "marks": {**marks, **(self._earlier.marks if self._earlier else {})},
             "extensions_from": self._extensions_from,
             "extensions": [(each.name, each.text) for each in plan.job.extensions],
-            "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+            "versions": versions(),
         }
 
 

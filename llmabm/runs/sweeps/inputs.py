@@ -25,10 +25,12 @@ class Inputs:
 
     Attributes:
         marks: A hash of each, by that name.
+        code: The same for Python files, by their paths.
     """
 
     def __init__(self) -> None:
         self.marks: dict[str, str] = {}
+        self.code: dict[Path, str] = {}
         self._files: dict[Path, list[Path]] = {}
         self._watched: dict[str, tuple[Path, object, bool]] = {}
 
@@ -36,9 +38,11 @@ class Inputs:
         """Take note of a file or folder as it is now. `read_only` says that no run writes to it."""
         try:
             files = self._files[path] = _listed(name, path)
-            if path.suffix != ".py":  # code is read once, so it can be edited while a sweep runs
-                self._watched[name] = path, _stamps(files), read_only
             self.marks[name] = _hash(path, files)
+            if path.suffix == ".py":  # a process reads it once, so only a new worker would see an edit
+                self.code[path] = self.marks[name]
+            else:
+                self._watched[name] = path, _stamps(files), read_only
         except OSError as error:
             raise InputError(f"Could not read {error.filename or path}: {error.strerror}.") from error
 
@@ -70,6 +74,13 @@ class Inputs:
             path: {file: file.read_bytes() for file in files} if _is_small(files) else None
             for path, files in found.items()
         }
+
+
+def check_code(code: Mapping[Path, str]) -> None:
+    """Raise if one of `Inputs.code` has been edited since."""
+    for path, mark in code.items():
+        if not path.is_file() or _hash(path, [path]) != mark:
+            raise InputError(f"{path} changed while the sweep ran. Put that back and start again.")
 
 
 def is_here(path: Path, copy: Mapping[Path, bytes] | None) -> bool:

@@ -11,7 +11,7 @@ import cloudpickle
 
 from ...errors import InputError
 from ..scenarios import find_scenario
-from .inputs import Copies, is_here, moved, own_mark, unpack
+from .inputs import Copies, check_code, is_here, moved, own_mark, unpack
 from .job import Job
 from .plan import Plan
 from .sources import Source
@@ -31,6 +31,7 @@ class Parcel:
     paths: dict[tuple[str, str], Path]
     named_llms: set[str]
     mark: str
+    code: dict[Path, str]
     copies: Copies = field(default_factory=dict)
 
     @classmethod
@@ -48,11 +49,20 @@ class Parcel:
             ) from error
         copies = plan.inputs.copies() if with_files else {}
         return cls(
-            scenario, content, plan.source, plan.source_files, plan.paths, plan.named_llms, own_mark(), copies
+            scenario,
+            content,
+            plan.source,
+            plan.source_files,
+            plan.paths,
+            plan.named_llms,
+            own_mark(),
+            plan.inputs.code,
+            copies,
         )
 
     def open(self) -> Job:
         """Return the job, which reads its files where they were when it was packed."""
+        check_code(self.code)
         scenario = self.scenario
         if isinstance(scenario, str) and self.source and ":" in scenario:
             scenario = f"{self.source.file}:{scenario.rpartition(':')[2]}"
@@ -72,7 +82,7 @@ class Parcel:
                 files = [unpack(path, self.copies[path], folder) for path in files]
                 source = Source(*(moved(path, folder) for path in source))
             _import_from(source.root, files)
-        job = replace(self, source=source).open()
+        job = replace(self, source=source, code={}).open()
         places = {
             given: unpack(path, self.copies[path], folder)
             for given, path in self.paths.items()

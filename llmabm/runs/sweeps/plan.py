@@ -18,7 +18,7 @@ from ...town_model import TownModel
 from ...world.maps import load_town
 from ...world.settings import read_text
 from ...world.town import Town
-from ..building import check_days, open_llm
+from ..building import check_addresses, check_days, open_llm
 from ..input_files import paths_in
 from ..scenarios import check_parameters, find_scenario
 from .asking import Memory
@@ -171,6 +171,7 @@ class Plan:
 
     def _point(self, varied: Mapping[str, Any]) -> Point:
         labels, (given, checked) = self._labels(varied), self._converted(varied)
+        check_addresses([checked.get("small_llm"), checked.get("llm_for")])
         known = parameters_of(self.job.model_class)
         for name, value in checked.items():
             if name == "town" and known[name] == parameters_of(TownModel)[name]:

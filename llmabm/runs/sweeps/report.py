@@ -8,16 +8,32 @@ import pandas as pd
 
 from ...files import written_whole
 from ...section import Section
+from ...world.tables import write_csv
 from ..report import write_page
 from . import figures
 from .analysis import Analysis, Estimate, estimates
-from .job import RULES
+from .folder import REPORT
+from .job import RULES, Result, Task
+from .plan import Plan
 from .values import cell, describe
 
 _MOST_ROWS = 40
 _MOST_MEASURES = 15
 _MOST_PARAMETERS = 8
 _DESIGNS = {"grid": "A grid", "lhs": "A Latin hypercube", "sobol": "A Sobol design"}
+
+
+def write_outputs(plan: Plan, ended: Mapping[Task, Result], folder: Path) -> dict[str, pd.DataFrame]:
+    """Write the tables and the report, and return the tables."""
+    analysis = Analysis(plan, ended)
+    tables = analysis.tables()
+    for name, table in tables.items():
+        if len(table) or name == "results":
+            write_csv(table, folder / f"{name}.csv")
+        else:
+            (folder / f"{name}.csv").unlink(missing_ok=True)
+    write_report(analysis, tables, folder / REPORT)
+    return {name: table.infer_objects() for name, table in tables.items()}
 
 
 def write_report(analysis: Analysis, tables: Mapping[str, pd.DataFrame], path: Path) -> None:

@@ -47,13 +47,21 @@ def model_code(path: Path) -> ast.Module:
         statements = ast.parse(path.read_bytes()).body
     except (SyntaxError, ValueError):  # a file that is named, but never imported
         statements = []
-    kept, swept = [], False
+    return ast.Module(_before_sweep(statements), [])
+
+
+def _before_sweep(statements: list[ast.stmt]) -> list[ast.stmt]:
+    kept: list[ast.stmt] = []
+    swept = False
     for statement in statements:
         if _calls_sweep(statement):
             swept = swept or not isinstance(statement, _DEFINITIONS)
+            # A block such as `if __name__ == "__main__":` may define the model before it sweeps it.
+            for block in ("body", "orelse"):
+                kept += _before_sweep(getattr(statement, block, []))
         elif not swept or isinstance(statement, _DEFINITIONS):
             kept.append(statement)
-    return ast.Module(kept, [])
+    return kept
 
 
 def _calls_sweep(statement: ast.stmt) -> bool:

@@ -93,6 +93,7 @@ def test_a_cluster_loses_nothing_when_a_worker_or_the_scheduler_is_killed(
     assert done.runs["process"].nunique() == 2 and done.runs["evaluated"].sum() == 6
     assert all(Path(code).is_relative_to(tmp_path) and "/worker" in code for code in done.runs["code"])
     assert "cannot run" not in caplog.text and not list(tmp_path.glob("worker*/**/*.sqlite"))
+    assert "Exception while handling" not in (tmp_path / "scheduler/log").read_text()
     equals_single_runs(done, poll, ["topic"], **settings)
 
     with (
@@ -128,3 +129,10 @@ def test_a_missing_extra_names_its_install_command(poll, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(llmabm.InputError, match=r"llmabm\[cluster\]"):
         llmabm.sweep(poll, llm=scripted(), cluster="", out=tmp_path / "sweep")
+
+
+def test_a_new_worker_refuses_code_that_was_edited_meanwhile(poll, tmp_path):
+    parcel = Parcel.of(Plan(poll, {}, {"llm": scripted()}, "grid", None, [1], None, []), with_files=False)
+    (tmp_path / "own/poll_words.py").write_text('OPTIONS = ["agree", "object"]')
+    with pytest.raises(llmabm.InputError, match="changed while the sweep ran"):
+        parcel.open()

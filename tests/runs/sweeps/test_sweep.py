@@ -199,6 +199,9 @@ def test_comments_and_the_call_to_sweep_are_no_change(poll, tmp_path, no_report)
         call = f'if __name__ == "__main__":\n    llmabm.sweep(Poll, seeds={seeds})'
         path.write_text(f"{code}\n# {seeds} seeds\n{call}")
         assert llmabm.sweep(poll, seeds=seeds, llm=scripted(), out=tmp_path / "sweep").skipped == seeds - 1
+    path.write_text(code + call.replace("    llmabm", "    Poll.steps_per_day = 2\n    llmabm"))
+    with pytest.raises(InputError, match=r"poll\.py has changed"):
+        llmabm.sweep(poll, llm=scripted(), out=tmp_path / "sweep")
 
 
 def test_an_input_that_is_edited_meanwhile_stops_the_sweep(poll, tmp_path):
@@ -206,6 +209,7 @@ def test_an_input_that_is_edited_meanwhile_stops_the_sweep(poll, tmp_path):
     editing = scripted(lambda prompt, text: (prompts / "rate.jinja").write_text("Rate it.") and -1.0)
     with pytest.raises(InputError, match="changed while it ran"):
         llmabm.sweep(poll, llm=editing, prompts=prompts, out=tmp_path / "sweep")
+    assert (tmp_path / "sweep/results.csv").exists()
 
 
 def test_a_file_that_the_scenario_writes_is_not_taken_for_an_input(tmp_path, no_report):
@@ -234,7 +238,7 @@ def test_other_folders_are_left_alone(tmp_path):
 
 def test_a_second_sweep_cannot_enter_a_folder_in_use(poll, tmp_path, no_report):
     def intrude(prompt, text):
-        with pytest.raises(InputError, match="Another sweep is running"):
+        with pytest.raises(InputError, match="Another process is running"):
             llmabm.sweep(poll, seeds=1, n=1, llm=scripted(), out=tmp_path / "sweep")
         return -1.0
 
