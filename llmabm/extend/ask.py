@@ -34,9 +34,8 @@ def choose_askers(model: Model, hearings: list[Hearing], budget: Budget) -> Iter
         earlier = [hearing for hearing in hearings if hearing.want == key]
         hearing = next((each for each in earlier if each.news == news), None)
         if hearing is None:
-            said_before = any(
-                h.wishes >= min(wishes, h.in_trouble) and len(ids) < 2 * h.in_trouble for h in earlier
-            )
+            heard_out = earlier and sum(each.wishes for each in earlier) >= wishes
+            said_before = heard_out and len(ids) < 2 * max(each.in_trouble for each in earlier)
             full = sum(h.news == news for h in hearings) >= budget.wants or len(hearings) >= budget.hearings
             if said_before or full:
                 continue

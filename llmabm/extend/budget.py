@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, Validat
 
 from ..errors import InputError, explain
 from ..llm.embedder import DEFAULT_EMBEDDER
+from .requests import Book, Request
 
 
 class Budget(BaseModel):
@@ -17,7 +18,7 @@ class Budget(BaseModel):
         wants: Wants heard under the same news.
         hearings: Wants heard in a run.
         askers: Agents who must have made a request before it is drafted unasked.
-        drafts: Requests drafted in a run.
+        drafts: Requests drafted for each want.
         attempts: Drafts of one request before it is shown as failed.
     """
 
@@ -27,7 +28,7 @@ class Budget(BaseModel):
     wants: NonNegativeInt = 6
     hearings: NonNegativeInt = 24
     askers: PositiveInt = 2
-    drafts: NonNegativeInt = 8
+    drafts: NonNegativeInt = 2
     attempts: PositiveInt = 3
     trial_agents: PositiveInt = 12
     trial_days: PositiveInt = 3
@@ -40,3 +41,16 @@ class Budget(BaseModel):
             return cls.model_validate(asking)
         except ValidationError as error:
             raise InputError(f"asking.{explain(error)}. It has: {', '.join(cls.model_fields)}.") from None
+
+    def allows_draft(self, request: Request, book: Book) -> bool:
+        """Tell whether enough have asked. If they name different places for one action, one is drafted."""
+        if sum(each.drafts > 0 and each.trouble == request.trouble for each in book.requests) >= self.drafts:
+            return False
+        if request.agents >= self.askers or request.kind != "place":
+            return request.agents >= self.askers
+        rivals = [each for each in book.requests if (each.kind, each.action) == ("place", request.action)]
+        in_town = book.vocabulary.in_town if book.vocabulary else []
+        first = max(
+            rivals, key=lambda each: (each.status != "waiting", each.agents, each.places[0] in in_town)
+        )
+        return first is request and sum(each.agents for each in rivals) >= self.askers

@@ -157,10 +157,9 @@ class ExtensionLoop:
         wishes = sitting.consultant.together(ask_one(sitting.consultant, asking) for asking in askings)
         for asking, request in zip(askings, self._file(sitting, wishes), strict=True):
             request.in_trouble = max(request.in_trouble, asking.hearing.in_trouble)
-        due = [each for each in book.requests if each.status == "waiting" and _is_due(each, book, budget)]
-        room = max(0, budget.drafts - sum(each.drafts > 0 for each in book.requests))
-        for request in sorted(due, key=lambda each: -each.agents)[:room]:
-            sitting.workshop.work_on(request)
+        for request in sorted(book.requests, key=lambda each: -each.agents):
+            if request.status == "waiting" and request.agents and budget.allows_draft(request, book):
+                sitting.workshop.work_on(request)
 
     def _file(self, sitting: _Sitting, wishes: list[Wish]) -> list[Request]:
         """Judge each wish, and add it to the request that means the same, or to a new one."""
@@ -187,13 +186,3 @@ class ExtensionLoop:
                 request.id, text
             ):
                 self.inbox.approve(request.id, text, by="auto")
-
-
-def _is_due(request: Request, book: Book, budget: Budget) -> bool:
-    """Tell whether enough agents have asked. If they name different places for one action, one is drafted."""
-    if request.agents >= budget.askers or request.kind != "place" or not request.agents:
-        return request.agents >= budget.askers
-    rivals = [each for each in book.requests if (each.kind, each.action) == ("place", request.action)]
-    in_town = book.vocabulary.in_town if book.vocabulary else []
-    first = max(rivals, key=lambda each: (each.status != "waiting", each.agents, each.places[0] in in_town))
-    return first is request and sum(each.agents for each in rivals) >= budget.askers

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 from pathlib import Path
+from statistics import mode
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
@@ -110,6 +111,11 @@ class Request(Topic):
     def agents(self) -> int:
         """How many agents asked."""
         return len(self.asked_by)
+
+    @property
+    def trouble(self) -> str:
+        """What most of those who asked were told was wrong."""
+        return mode([wish.trouble for wish in self.wishes] or [""])
 
     @property
     def first_day(self) -> int | None:
