@@ -114,11 +114,12 @@ class Job:
             if not model.running:
                 break
         counts: dict[str, float] = {name: model.ledger.stats[name] for name in _COUNTS}
+        counts["seconds"] = round(time.perf_counter() - started, 3)
         warn_of_unused_settings(model)
         return Result(
             rows=rows,
             results=shown(model.report_results()),
-            stats=counts | {"seconds": round(time.perf_counter() - started, 3)},
+            stats=counts,
             emulation=model.dispatcher.record(),
             limits=[*model.report_limits(), *model.dispatcher.limits()],
             warnings=[
