@@ -1,5 +1,6 @@
 """The errors that llmabm raises. Each message names the cause and, where there is one, the remedy."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
@@ -26,6 +27,11 @@ class StorageError(LLMABMError):
 
 class StepError(LLMABMError):
     """Agent code broke the rules of a step, or the model has already failed."""
+
+
+def printable(text: str) -> str:
+    """Keep text from a map, a folder or a model from driving the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "?", text)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,7 +1,6 @@
 """The `llmabm` command. Heavy modules load inside the commands, so that `--help` is quick."""
 
 import logging
-import re
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -9,7 +8,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from ..errors import LLMABMError
+from ..errors import LLMABMError, printable
 from . import requests, town
 from .app import app as serve
 from .resume import replay, resume
@@ -47,6 +46,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="llmabm")
     except LLMABMError as error:
-        # A message may quote a map or a model, whose text must not drive the terminal.
-        typer.echo("Error: " + re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(error)), err=True)
+        typer.echo(f"Error: {printable(str(error))}", err=True)
         sys.exit(2)

@@ -1,7 +1,6 @@
 """Ctrl-C and SIGTERM for the commands that drive a run, and what those commands print at the end."""
 
 import os
-import re
 import signal
 import socket
 import threading
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ..errors import LLMABMError
+from ..errors import LLMABMError, printable
 
 if TYPE_CHECKING:
     from ..runs.session import Session
@@ -55,11 +54,6 @@ def drive(start: Callable[[], "Session"]) -> None:
     typer.echo(f"Report: {done.folder / 'report.html'}")
     if done.summary:
         typer.echo(printable(f"\n{done.summary}"))
-
-
-def printable(text: str) -> str:
-    """Keep text from a folder or a model from driving the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
 @contextmanager

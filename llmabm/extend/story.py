@@ -1,21 +1,16 @@
 """Tell what became of requests: in the report, at the end of a run, and one at a time."""
 
-import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator
 
 import pandas as pd
 
+from ..errors import printable
 from ..model import Model
 from ..section import Section
 from .inbox import Inbox
 from .requests import KINDS, Request
-
-
-def printable(text: str) -> str:
-    """Keep a model's words from driving the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "?", text)
 
 
 def section(inbox: Inbox, model: Model, deaf: str) -> Section | None:

@@ -4,10 +4,10 @@ import os
 import shlex
 import subprocess
 
-from ..errors import InputError
+from ..errors import InputError, printable
 from ..progress import console, paused
 from .inbox import Inbox
-from .story import account, printable
+from .story import account
 
 
 def review_in_terminal(inbox: Inbox, name: str) -> None:

@@ -1,6 +1,6 @@
 """What a run rests on besides its folder, and what this computer remembers of the runs that it began.
 
-A folder may come from anyone. So the models and the cache that a resumed run uses come from the user, or
+A folder may come from anyone. So the code, models and cache that a resumed run uses come from the user, or
 from this memory, and never from the folder.
 """
 
@@ -25,23 +25,30 @@ log = logging.getLogger("llmabm")
 
 
 class Choices(BaseModel):
-    """The language model and the cache that the user named for a run. No cache is memory alone."""
+    """What the user named for a run. No cache is memory alone, and `scenario` is only ever a file."""
 
     format: int = 1
     llm: str
     cache: str | None
+    scenario: str | None = None
 
 
-def remember(start: Start, llm: LLM) -> None:
-    """Note a run's model and cache, so that resuming it here needs no options."""
-    name = llm.identity()["name"]
-    name = str(path.absolute()) if (path := Path(name)).exists() else name
-    choices = Choices(llm=name, cache=str(llm.cache_file) if llm.cache_file else None)
+def remember(start: Start, llm: LLM | None) -> None:
+    """Note a run's scenario file, model and cache, so that resuming it here needs no options."""
+    file, _, class_name = start.scenario.rpartition(":")
+    if not (llm or file):
+        return
+    name = llm.identity()["name"] if llm else "rules"
+    choices = Choices(
+        llm=str(path.absolute()) if llm and (path := Path(name)).exists() else name,
+        cache=str(llm.cache_file) if llm and llm.cache_file else None,
+        scenario=f"{Path(file).expanduser().absolute()}:{class_name}" if file else None,
+    )
     try:
         with written_whole(_memory_of(start)) as scratch:
             scratch.write_text(choices.model_dump_json(), encoding="utf-8")
     except StorageError as error:
-        log.warning("Resuming this run will need --llm. %s", error)
+        log.warning("Resuming this run will need its options again. %s", error)
 
 
 def recall(start: Start) -> Choices | None:

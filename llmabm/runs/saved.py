@@ -74,8 +74,10 @@ class Saved:
         return max(0, steps - self.history.steps) if isinstance(steps, int) else 0
 
     def scenario(self, given: str | type[Model] | None) -> type[Model]:
-        """Return the run's model class. Code of a user's own is loaded only if it is named again."""
+        """Return the run's model class. Code of a user's own is loaded only if this user has named it."""
         name = self.history.start.scenario
+        if given is None and (mine := recall(self.history.start)):
+            given = mine.scenario
         if given is None and name not in BUNDLED:
             raise InputError(
                 f"This run's scenario is {name!r}, which is Python code, and a run folder never gets code "

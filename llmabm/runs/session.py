@@ -198,8 +198,7 @@ class Session(Driver):
             author_llm=author_llm,
             origins=origins.origins_of(self.model),
         )
-        if self._recorder.real:
-            origins.remember(start, self._recorder.real)
+        origins.remember(start, self._recorder.real)
         self._recorder.journal.open(folder / JOURNAL, Position(), start, plan)
         self._history = History(start, Position(), [plan])
         self._options = resume_options(scenario, {name: given[name] for name in missing(start.stored)})

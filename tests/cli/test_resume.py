@@ -35,6 +35,8 @@ def test_a_failed_run_says_how_to_go_on_and_that_works(tmp_path, monkeypatch, ca
     said = capsys.readouterr().err
     assert "server is down" in said and said.endswith("llmabm resume run --scenario own.py:Counter\n")
     monkeypatch.delenv("BREAK_AT")
+    assert status("replay", "run") == 0
+    monkeypatch.setenv("LLMABM_HOME", str(tmp_path / "another-computer"))
     assert status("resume", "run") == 2 and "--scenario" in capsys.readouterr().err
     own = ["--scenario", "own.py:Counter"]
     assert status("replay", "run", *own) == 0 and "planned for 4 days" in capsys.readouterr().out

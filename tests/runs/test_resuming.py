@@ -232,7 +232,7 @@ def test_other_weights_are_refused(town_run):
         llmabm.resume(town_run, llm="rules")
 
 
-def test_a_folder_never_gets_code_run(tmp_path):
+def test_a_folder_never_gets_code_run(tmp_path, monkeypatch):
     (tmp_path / "own.py").write_text(
         "import llmabm, pathlib\npathlib.Path(__file__).with_name('loaded').touch()\n"
         "class Own(llmabm.Model):\n    def step(self): pass\n"
@@ -240,6 +240,7 @@ def test_a_folder_never_gets_code_run(tmp_path):
     name = f"{tmp_path}/own.py:Own"
     folder = llmabm.run(name, llm=scripted(), days=1, out=tmp_path / "run").folder
     (tmp_path / "loaded").unlink()
+    monkeypatch.setenv("LLMABM_HOME", str(tmp_path / "another-computer"))
     for opening in (llmabm.resume, llmabm.replay, reopen):
         with pytest.raises(llmabm.InputError, match=r"--scenario file\.py:Class"):
             opening(folder)
