@@ -10,7 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
-from .run import Review
+from .options import (
+    AgentsOption,
+    CacheOption,
+    ExtensionsOption,
+    LLMOption,
+    Review,
+    SetOption,
+    TownOption,
+    scenario_parameters,
+)
 from .stopping import printable
 
 if TYPE_CHECKING:
@@ -24,31 +33,17 @@ def app(
             metavar="SCENARIO|RUN", help="lockdown, burglary, your own file.py:Class, or a run folder."
         ),
     ],
-    llm: Annotated[
-        str | None,
-        typer.Option(
-            metavar="M",
-            help="A Hugging Face name, a GGUF file, a folder, a server's URL, or 'rules' for the baseline.",
-            show_default="HuggingFaceTB/SmolLM2-1.7B-Instruct",
-        ),
-    ] = None,
-    town: Annotated[
-        str | None, typer.Option(metavar="T", help="kotka, helsinki, an imported folder or a map file.")
-    ] = None,
-    agents: Annotated[int | None, typer.Option(metavar="N", min=1, help="How many agents.")] = None,
+    llm: LLMOption = None,
+    town: TownOption = None,
+    agents: AgentsOption = None,
     days: Annotated[
         int | None, typer.Option(metavar="D", min=1, help="Stop and save after so many days.")
     ] = None,
     seed: Annotated[
         int | None, typer.Option(metavar="S", min=0, help="Kept across Reset.", show_default="1")
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="A scenario parameter. Can be repeated."),
-    ] = None,
-    cache: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Where to cache answers, instead of the shared file.")
-    ] = None,
+    settings: SetOption = None,
+    cache: CacheOption = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="The run folder; after Reset, DIR-2.", show_default="in runs/"),
@@ -61,9 +56,7 @@ def app(
             show_default="later",
         ),
     ] = None,
-    extensions: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Start with the extensions approved in another run.")
-    ] = None,
+    extensions: ExtensionsOption = None,
     scenario: Annotated[
         str | None, typer.Option(metavar="FILE.py:CLASS", help="The code of a RUN of your own scenario.")
     ] = None,
@@ -83,16 +76,9 @@ def app(
     from ..runs.saved import Saved, check_is_run
     from ..runs.scenarios import BUNDLED, parse_settings
 
-    parameters = parse_settings(settings or [])
     options: dict[str, Any] = {"llm": llm, "days": days, "seed": seed, "cache": cache, "out": out}
     options |= {"overwrite": overwrite or None, "review": review and review.value, "extensions": extensions}
-    for name in parameters.keys() & {*options, *_APP_ARGUMENTS}:
-        raise InputError(f"{name} is not a scenario parameter. See `llmabm app --help` for the options.")
-    for name, value in (("town", town), ("agents", agents)):
-        if value is not None and parameters.setdefault(name, value) is not value:
-            raise InputError(f"{name} is given both by --{name} and by --set.")
-    if str(parameters.get("author_llm")).lower() == "none":
-        parameters.pop("author_llm", None)
+    parameters = scenario_parameters("app", settings, town, agents, {*options, *_APP_ARGUMENTS})
     options = parameters | _given(**options)
 
     if target not in BUNDLED and (folder := Path(target).expanduser()).is_dir():

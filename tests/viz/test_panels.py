@@ -170,9 +170,8 @@ def test_the_panels_follow_a_model_that_plain_solaraviz_steps():
     )
     for _ in range(2):
         page.find(ipyvuetify.Btn, children=["Step"]).widget.click()
-    shown = [
-        json.loads(w.content) for w in page.find(ipyvuetify.VuetifyTemplate).widgets if hasattr(w, "scene")
-    ]
+    tiles = page.find(solara.widgets.GridLayout).widget.items
+    shown = [json.loads(tile.children[-1].content) for tile in tiles]
     assert shown[0]["step"] == 2 and len(shown[0]["ids"]) == 40
     assert dict(shown[2]["series"])["outings"][-1] == [2, sum(agent.outings for agent in model.agents)]
     assert shown[3]["headline"][0][0] == "80"
