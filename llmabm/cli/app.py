@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..errors import InputError
+from ..errors import InputError, printable
 from .options import (
     AgentsOption,
     CacheOption,
@@ -20,7 +20,6 @@ from .options import (
     TownOption,
     scenario_parameters,
 )
-from .stopping import printable
 
 if TYPE_CHECKING:
     from ..viz import App

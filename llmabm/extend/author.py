@@ -34,7 +34,7 @@ def write_feature(
     writing = Writing(
         prompt, attempt, _MAX_TOKENS, 0.7 if attempt else 0.0, (), json.dumps(_schema(vocabulary))
     )
-    (written,) = consultant.llm.sibling(author).answer([writing], consultant.ledger)
+    (written,) = consultant.llm.sibling(author).answer([writing], consultant.ledger, consultant.on_batch)
     assert isinstance(written, Written)
     heading = f"# Written by {json.dumps(author)}. Read it before you approve it.\n"
     try:

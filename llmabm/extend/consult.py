@@ -48,7 +48,7 @@ class Consultant:
     def __init__(self, model: Model, llm: LLM, embedder: Embedder) -> None:
         self.llm, self.embed, self.prompts = llm, embedder, model.prompts
         self.words = read_settings(self.prompts.find("extend/words.toml"), Words)
-        self.ledger = Ledger()
+        self.ledger, self.on_batch = Ledger(), model.on_batch
         self.form_weights: NDArray[np.float64] | None = None
 
     def together[T](self, tasks: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
@@ -65,7 +65,9 @@ class Consultant:
                     except StopIteration as finished:
                         results[index] = finished.value
                         del waiting[index]
-                replies = self.llm.answer(list(questions.values()), self.ledger) if questions else []
+                replies = (
+                    self.llm.answer(list(questions.values()), self.ledger, self.on_batch) if questions else []
+                )
                 answers = dict(zip(questions, replies, strict=True))
         finally:
             for task in waiting.values():
