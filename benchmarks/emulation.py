@@ -38,7 +38,7 @@ def measure(name: str, answers: Answers, model: Lockdown, size: int) -> None:
         return
     sample = random.Random(f"{model.seed}/{name}").sample(emulated, min(size, len(emulated)))
     real = dict(zip(sample, model.llm.answer(sample), strict=True))
-    errors = [total_variation(answers[question], real[question]) for question in sample]  # type: ignore[arg-type]
+    errors = [total_variation(answers[question], real[question]) for question in sample]
     weighted = fmean(errors, [model.ledger.times_asked[question] for question in sample])
     print(
         f"{name}: mean error {fmean(errors):.4f} (standard error {stdev(errors) / len(errors) ** 0.5:.4f}) "
@@ -51,7 +51,7 @@ def measure(name: str, answers: Answers, model: Lockdown, size: int) -> None:
         if not answer.emulated:
             alike[situation(question)].append(answer)
     blind = [
-        total_variation({o: fmean(a[o] for a in others) for o in q.options}, real[q])  # type: ignore[arg-type]
+        total_variation({o: fmean(a[o] for a in others) for o in q.options}, real[q])
         for q in sample
         if (others := alike[situation(q)])
     ]
@@ -78,7 +78,7 @@ def main() -> None:
         model.event_log.drain()
         print(f"day {day}: {(model.dispatcher.record() or {})['answered_by']}", file=sys.stderr, flush=True)
 
-    answers: Answers = model.ledger.answers  # type: ignore[assignment]
+    answers: Answers = model.ledger.answers
     sent = sum(not answer.emulated for answer in answers.values())
     print(f"{model.ledger.decisions:,} decisions, {model.ledger.tokens_decoded:,} tokens decoded")
     print(

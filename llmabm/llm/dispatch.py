@@ -106,7 +106,7 @@ class Dispatcher:
         if new := [q for q in counts if isinstance(q, Choice) and q not in front.given]:
             front.answer(new, news, seed, ask, lambda some: ask(some, small=True))
         found: dict[Question, Answer] = {q: front.given[q] for q in counts if isinstance(q, Choice)}
-        found.update(ask([question for question in counts if not isinstance(question, Choice)]))
+        found.update(ask([question for question in counts if not isinstance(question, Choice)]).items())
         ledger.record(counts, found)
         return [found[question] for question in questions]
 

@@ -57,7 +57,7 @@ class Encoder:
         return both[:, 0], both[:, 1]
 
     def _cell(self, value: object) -> tuple[int, float]:
-        if isinstance(value, Real) and not isinstance(value, bool) and abs(value) < _LARGEST:
+        if isinstance(value, Real) and not isinstance(value, bool) and -_LARGEST < value < _LARGEST:  # type: ignore[operator]
             return NUMBER, float(value)
         return self._category(value if isinstance(value, str) else (repr(value),)), 0.0
 

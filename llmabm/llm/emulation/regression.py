@@ -36,7 +36,7 @@ def one_thread() -> AbstractContextManager[object]:
     return limit
 
 
-def _distances(a: Floats, b: Floats, column: int, columns: int) -> Floats:
+def _distances(a: Floats, b: Floats, column: int | np.integer, columns: int) -> Floats:
     """Compare values in one column: categories by whether they differ, and numbers by how much."""
     apart: Floats = np.subtract.outer(a, b)
     return np.abs(np.sign(apart)) if column < columns // 2 else np.abs(apart)
