@@ -84,9 +84,7 @@ def main() -> None:
     print(
         f"in all: {sent:,} of {len(answers):,} distinct questions sent: {len(answers) / sent:.0f} times fewer"
     )
-    print(
-        f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB, with weights"
-    )
+    print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")
     for audit in (model.dispatcher.record() or {})["audits"]:
         print("audit:", audit | {"policy": audit["policy"][:19]})
     for name, locked in (("before lockdown", False), ("in lockdown", True)):
