@@ -49,7 +49,7 @@ def main() -> None:
     """Print each mistake, and the two shares."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default=DEFAULT_MODEL)
-    parser.add_argument("--held-out", action="store_true", help="use the third that was kept from tuning")
+    parser.add_argument("--held-out", action="store_true", help="use the part that was kept from tuning")
     parser.add_argument("--no-drafts", action="store_true")
     parser.add_argument("--show", action="store_true", help="print each draft in plain language")
     arguments = parser.parse_args()

@@ -33,6 +33,7 @@ class Words(BaseModel):
     at_place: str
     clause_ends: tuple[str, ...]
     object_ends: tuple[str, ...]
+    acquiring: tuple[str, ...]
     get: str
     get_one: str
     overdue: str

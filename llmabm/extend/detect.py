@@ -18,6 +18,7 @@ from .vocabulary import Vocabulary
 # Cosines between embeddings. They were chosen on the tuning part of benchmarks/wishes.csv.
 _SAME_WORDS = 0.95
 _SAME_REQUEST = 0.8
+_SURELY_SAME = 0.85
 _SAME_ACTION = 0.7
 _SAME_DEED = 0.72
 _SAME_IF_THERE = 0.48
@@ -35,7 +36,7 @@ class Detector:
         """Return what a wish is. `failed` names the action that it is meant to replace, if any."""
         consultant = self._consultant
         text = tidied(words, consultant.words)
-        if not any(letter.isalpha() for letter in text):
+        if not any(letter.isalpha() for letter in text) or 2 * len(set(text.split())) < len(text.split()):
             return Topic(text=text, kind="noise")
         said = consultant.likeness(text, {request.text: [request.text] for request in known})
         if said and max(said.values()) >= _SAME_WORDS:
@@ -45,17 +46,26 @@ class Detector:
         if self._vocabulary.places and (topic := await self._at_a_place(text, failed, likeness)):
             return topic
         nearest = best(likeness) if likeness else None
-        if nearest and likeness[nearest] >= _SAME_ACTION:
+        closeness = likeness[nearest] if nearest else 0.0
+        if closeness >= _SURELY_SAME:
             return Topic(text=text, kind="possible", action=nearest)
-        kind = await form_of(consultant, text)
-        if kind == "activity" and nearest in self._actions and likeness[nearest] >= _SAME_IF_THERE:
-            places = await where_done(consultant, self._vocabulary, text) if self._vocabulary.places else ()
-            # Here home is the agent's own, which is not where an action that goes to a home happens.
-            if places and places[0] in self._kinds[nearest] - (
-                {"home"} if self._actions[nearest].to else set()
-            ):
+        kind = "activity" if closeness >= _SAME_ACTION else await form_of(consultant, text)
+        if nearest and kind == "activity" and closeness >= _SAME_IF_THERE:
+            there = await self._happens_there(text, nearest)
+            if there or (there is None and closeness >= _SAME_ACTION):
                 return Topic(text=text, kind="possible", action=nearest)
         return Topic(text=text, kind=kind)
+
+    async def _happens_there(self, text: str, action: str) -> bool | None:
+        """Tell whether a wish would be done where an action is, or None if that cannot be known."""
+        kinds = self._kinds.get(action) if self._vocabulary.places else None
+        # The model's "at home" does not say whose home.
+        if not kinds or (kinds == {"home"} and self._actions[action].to):
+            return None
+        for _, place in splits(text, self._consultant.words)[:-1]:  # the wish may say where
+            if kinds.intersection((await kinds_named(self._consultant, self._vocabulary, place))[:1]):
+                return True
+        return (await where_done(self._consultant, self._vocabulary, text))[0] in kinds
 
     def same_as(self, topic: Topic, requests: Sequence[Request]) -> Request | None:
         """Return the request that a topic belongs to, if there is one."""

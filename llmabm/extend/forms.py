@@ -14,6 +14,7 @@ _KINDS: tuple[Kind, ...] = ("activity", "thing", "code", "noise")
 _UNLIKELY_FIRST_WORD, _UNLIKELY_PER_WORD = -14.0, -9.0
 _THING_OFFSET, _CODE_OFFSET = 3.7, 2.4
 _MOST_EVIDENCE, _WEIGHT = 4.0, 0.08
+_ONE_ACQUIRED, _NOT_ACQUIRED = 0.2, -0.5
 
 
 class _Examples(BaseModel):
@@ -37,6 +38,13 @@ async def form_of(consultant: Consultant, wish: str) -> Kind:
     thing, code = said["thing"] + _THING_OFFSET, (said["step"] + said["cause"]) / 2 + _CODE_OFFSET
     evidence = np.array([said["deed"], thing, code])
     evidence = np.maximum(evidence - evidence.max(), -2 * _MOST_EVIDENCE) + _MOST_EVIDENCE / 2
+    # Only what is acquired can be a thing: to sell something is a good investment too.
+    acquired = parts[0].lower() in consultant.words.acquiring
+    fit[1] += (
+        _ONE_ACQUIRED * (len(parts) > 2 and parts[1] in consultant.words.articles[:2])
+        if acquired
+        else _NOT_ACQUIRED
+    )
     return _KINDS[int((fit + _WEIGHT * np.append(evidence, 0)).argmax())]
 
 
