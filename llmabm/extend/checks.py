@@ -64,7 +64,8 @@ def _changed(effects: Mapping[str, str]) -> set[str]:
 
 def _deciding_expressions(feature: Feature) -> Iterator[str]:
     """Yield the expressions that settle what agents are told, or can do to any effect."""
-    yield from (part.when for part in (*feature.tell, *feature.need))
+    yield from (tell.when for tell in feature.tell)
+    yield from (need.when for need in feature.need)
     for action in feature.action:
         # An action that only switches itself off does not make its own switch matter.
         if action.to or action.handler or _changed(action.effects) - _names_in(action.when):

@@ -94,7 +94,7 @@ class Drafter:
         chore, upkeep = await self._upkeep(thing, noun)
         every = await self._every(chore)
         upkeep |= {"when": f"{owned} >= 1 and {since} >= {every}", "effects": {since: "0"}}
-        get = {"name": self._name(self._stem), "occasion": DAILY, "says": [addressed(wish, words)]}
+        get: Table = {"name": self._name(self._stem), "occasion": DAILY, "says": [addressed(wish, words)]}
         get |= {
             "means": [wish],
             "when": _both(f"{owned} < 1", self._who(needs)),

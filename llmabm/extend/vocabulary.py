@@ -104,7 +104,8 @@ class Vocabulary(BaseModel):
 
 
 def _values(path: str, agents: Iterable[object]) -> list[Value]:
-    read, seen = attrgetter(path), {}
+    read = attrgetter(path)
+    seen: dict[Value, None] = {}
     for agent in agents:
         with suppress(AttributeError):  # agents of another class
             value = read(agent)

@@ -185,7 +185,7 @@ class Rulebook:
         self._needs = [need for compiled in loaded for need in compiled.needs]
         self._offers = _grouped((c.action.occasion, (c.action, c.when)) for c in self._actions.values())
         self._tells = _grouped((t.occasion, (t.text, when)) for c in loaded for t, when in c.tells)
-        self._rules = _grouped((r.every, (c.extension, *parts)) for c in loaded for r, *parts in c.rules)
+        self._rules = _grouped((r.every, (c.extension, when, do)) for c in loaded for r, when, do in c.rules)
 
 
 def _grouped[T](pairs: Iterable[tuple[str, T]]) -> dict[str, list[T]]:
