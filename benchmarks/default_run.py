@@ -2,7 +2,7 @@
 
     python benchmarks/default_run.py [MODEL] [--scenario NAME]
 
-Each run is a process of its own. Peak memory is read as Linux reports it.
+Each run is a process of its own, and hears no requests. Peak memory is read as Linux reports it.
 """
 
 import argparse
@@ -28,7 +28,16 @@ OUTPUTS = ("daily.csv", "events.parquet", "answers.parquet")
 
 def run(scenario: str, llm: str, out: Path) -> dict[str, Any]:
     """Run the command, and return its stats with its wall time and peak memory."""
-    options = ["--llm", llm, "--out", str(out), "--cache", str(out.parent / "cache.sqlite")]
+    options = [
+        "--llm",
+        llm,
+        "--out",
+        str(out),
+        "--cache",
+        str(out.parent / "cache.sqlite"),
+        "--review",
+        "off",
+    ]
     started = time.perf_counter()
     child = subprocess.Popen([sys.executable, "-m", "llmabm", "run", scenario, *options], stdout=sys.stderr)
     _, child.returncode, usage = os.wait4(child.pid, 0)

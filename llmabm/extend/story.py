@@ -12,6 +12,8 @@ from ..section import Section
 from .inbox import Inbox
 from .requests import KINDS, Request
 
+_LISTED = 10
+
 
 def section(inbox: Inbox, model: Model, deaf: str) -> Section | None:
     """Return a row for each request, from its first wish to its use."""
@@ -49,8 +51,11 @@ def summary(inbox: Inbox) -> str:
     if not (requests := [request for request in requests if request.wishes]):
         return ""
     run = shlex.quote(str(inbox.folder))
-    first = next((request for request in requests if request.status == "pending"), requests[0])
-    return f"The agents asked for:\n{listing(requests)}\nTo review: llmabm requests show {run} {first.id}"
+    requests.sort(key=lambda request: request.status != "pending")
+    lines = ["The agents asked for:", listing(requests[:_LISTED])]
+    if len(requests) > _LISTED:
+        lines.append(f"  and {len(requests) - _LISTED} more: llmabm requests list {run}")
+    return "\n".join([*lines, f"To review: llmabm requests show {run} {requests[0].id}"])
 
 
 def listing(requests: list[Request]) -> str:
