@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,23 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+MOST_WORKERS = 4
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config):
+    """Work in parallel only where each worker can be held to cores of its own."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+    return min(cores, MOST_WORKERS) if cores > 1 else 0
+
+
+def pytest_configure(config):
+    # llama.cpp starts a thread for each usable core, and threads that share a core are very slow.
+    if (worker := getattr(config, "workerinput", None)) and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        shares = min(worker["workercount"], len(cores))
+        os.sched_setaffinity(0, cores[int(worker["workerid"].removeprefix("gw")) % shares :: shares])
 
 
 @pytest.fixture(scope="session")
