@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.12 python3.13 python3.14 python; do \
 BIN := .venv/bin
 TRAIN := .venv/train
 
-.PHONY: install run test test-training lint
+.PHONY: install run test test-training lint benchmarks
 
 install: .venv/installed
 
@@ -19,7 +19,7 @@ run: install
 	$(BIN)/llmabm run burglary $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
 
 # PyTorch is several gigabytes, and has its own environment so that `make test` shows that running needs none.
 $(TRAIN)/installed: .venv/installed
@@ -29,6 +29,10 @@ $(TRAIN)/installed: .venv/installed
 
 test-training: $(TRAIN)/installed
 	$(TRAIN)/bin/python -m pytest tests/training/with_torch.py $(ARGS)
+
+# Every figure in the docs, in several hours. ARGS=--list shows the jobs.
+benchmarks: install
+	$(BIN)/python benchmarks/run_all.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
