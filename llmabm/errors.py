@@ -1,9 +1,12 @@
 """The errors that llmabm raises. Each message names the cause and, where there is one, the remedy."""
 
 import re
+import shlex
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
+from subprocess import list2cmdline
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -33,7 +36,22 @@ class StepError(LLMABMError):
 def require(module: str, extra: str, purpose: str) -> None:
     """Refuse to go on without a module that an extra installs, and name the command for that."""
     if find_spec(module) is None:
-        raise InputError(f"{purpose} needs {module}. Install it with: pip install 'llmabm[{extra}]'")
+        raise InputError(f"{purpose} needs {module}. Install it with: {install_command(extra)}")
+
+
+def install_command(extra: str) -> str:
+    """Return a command that adds an extra to this environment, wherever llmabm was installed from.
+
+    An installer reads the extra from the copy that is installed. The command names this Python, because a
+    `pip` on the PATH may serve another environment, and would then fetch whatever bears the name.
+    """
+    if find_spec("pip") is None:  # uv makes environments without it
+        return _typed("uv", "pip", "install", f"llmabm[{extra}]", "--python", sys.executable)
+    return _typed(sys.executable, "-m", "pip", "install", f"llmabm[{extra}]")
+
+
+def _typed(*words: str) -> str:
+    return list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def printable(text: str) -> str:

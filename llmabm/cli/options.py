@@ -19,7 +19,10 @@ class Review(StrEnum):
     OFF = "off"
 
 
-ScenarioArgument = Annotated[str, typer.Argument(help="lockdown, burglary, or your own file.py:Class.")]
+ScenarioArgument = Annotated[
+    str,
+    typer.Argument(metavar="SCENARIO", help="lockdown, burglary, neighbourhood, or your own file.py:Class."),
+]
 LLMOption = Annotated[
     str | None,
     typer.Option(
@@ -42,6 +45,7 @@ SettingsOption = Annotated[
         "--settings", metavar="FILE", help="Parameters that `llmabm calibrate` wrote. Other options win."
     ),
 ]
+OneSeedOption = Annotated[int, typer.Option(metavar="S", min=0, help="The same seed gives the same outputs.")]
 SeedOption = Annotated[int, typer.Option(metavar="S", min=0, help="The first seed.")]
 WorkersOption = Annotated[
     int,
@@ -68,6 +72,31 @@ CacheOption = Annotated[
 ]
 ExtensionsOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Start with the extensions approved in another run.")
+]
+PromptsOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A folder whose files override the bundled prompts.")
+]
+
+# For the commands that open a saved run.
+RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+RunScenarioOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE.py:CLASS", help="The run's scenario, if your own: a folder never gets code run."
+    ),
+]
+RunLLMOption = Annotated[
+    str | None, typer.Option(metavar="M", help="The run's language model, if it or the run has moved.")
+]
+AllowLLMOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="M", help="A further model that a run from elsewhere may use. Can be repeated."),
+]
+RunSetOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="A parameter that the run folder could not hold. Can be repeated."
+    ),
 ]
 
 

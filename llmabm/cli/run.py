@@ -11,6 +11,7 @@ from .options import (
     DaysOption,
     ExtensionsOption,
     LLMOption,
+    OneSeedOption,
     Review,
     ScenarioArgument,
     SetOption,
@@ -19,8 +20,6 @@ from .options import (
     scenario_parameters,
 )
 from .stopping import drive
-
-__all__ = ["Review", "run"]
 
 _OWN_OPTIONS = ("llm", "days", "seed", "cache", "out", "overwrite", "review", "extensions", "progress")
 
@@ -31,7 +30,7 @@ def run(
     town: TownOption = None,
     agents: AgentsOption = None,
     days: DaysOption = None,
-    seed: Annotated[int, typer.Option(metavar="S", min=0, help="The same seed gives the same outputs.")] = 1,
+    seed: OneSeedOption = 1,
     settings: SetOption = None,
     settings_file: SettingsOption = None,
     cache: CacheOption = None,
