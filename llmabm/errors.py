@@ -54,6 +54,17 @@ def _typed(*words: str) -> str:
     return list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
+def check_format(
+    found: object, latest: int, what: object, *, remedy: str = "", error: type[LLMABMError] = StorageError
+) -> None:
+    """Refuse what a later release wrote. Call this before any other check, which it might fail."""
+    if isinstance(found, int) and found > latest:
+        raise error(
+            f"{what} has format {found}, and this llmabm reads up to format {latest}. "
+            f"Upgrade llmabm{f', or {remedy}' if remedy else ''}."
+        )
+
+
 def printable(text: str) -> str:
     """Keep text from a map, a folder or a model from driving the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "?", text)
