@@ -17,6 +17,7 @@ from llmabm import LLM, Distribution
 from llmabm.llm.emulation.audit import total_variation
 from llmabm.llm.questions import Choice
 from llmabm.models.lockdown import Lockdown
+from llmabm.workings import workings
 
 type Answers = dict[Choice, Distribution]
 
@@ -73,10 +74,11 @@ def main() -> None:
     model = Lockdown(
         llm=llm, agents=arguments.agents, personas="rich", emulate=arguments.tolerance, rng=arguments.seed
     )
+    dispatcher = workings(model).dispatcher
     for day in range(model.default_days):
         model.run_for(model.steps_per_day)
         model.event_log.drain()
-        print(f"day {day}: {(model.dispatcher.record() or {})['answered_by']}", file=sys.stderr, flush=True)
+        print(f"day {day}: {(dispatcher.record() or {})['answered_by']}", file=sys.stderr, flush=True)
 
     answers: Answers = model.ledger.answers
     sent = sum(not answer.emulated for answer in answers.values())
@@ -85,7 +87,7 @@ def main() -> None:
         f"in all: {sent:,} of {len(answers):,} distinct questions sent: {len(answers) / sent:.0f} times fewer"
     )
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")
-    for audit in (model.dispatcher.record() or {})["audits"]:
+    for audit in (dispatcher.record() or {})["audits"]:
         print("audit:", audit | {"policy": audit["policy"][:19]})
     for name, locked in (("before lockdown", False), ("in lockdown", True)):
         period = {q: answer for q, answer in answers.items() if bool(q.prompt.facts["news"]) == locked}

@@ -128,7 +128,7 @@ def main() -> int:
         elif job.name not in outcomes:
             settle(job)
     for name, outcome in outcomes.items():
-        print(f"{name:22}{jobs[name].page:24}{outcome}")
+        print(f"{name:24}{jobs[name].page:24}{outcome}")
     return int("FAILED" in outcomes.values())
 
 

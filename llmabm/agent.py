@@ -2,34 +2,27 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import mesa
 from pydantic import BaseModel, ValidationError
 
-from .errors import InputError, LLMError, StepError, explain, suggest
+from .acting import attempt, note_want
+from .deciding import Decision, adjusted, as_choice, as_prompt, decide
+from .draws import draw, next_seed
+from .errors import InputError, LLMError, StepError, explain
 from .llm.answers import Distribution, Written
-from .llm.questions import Choice, Options, Prompt, Writing
+from .llm.questions import Options, Prompt, Writing
 from .llm.schemas import describe_fields, json_schema
 from .rounds import Turn, ask, watched
-from .world.features import DAILY, Action
+from .world.features import Action
 from .world.wants import Want
 
 if TYPE_CHECKING:
     from .model import Model
 
 _FILL_ATTEMPTS = 3
-_FAILING_DAYS = 3
-
-
-class Decision(NamedTuple):
-    """What an agent was asked, the probabilities that it drew from, and what it drew."""
-
-    question: Choice
-    probabilities: Distribution
-    chosen: str
 
 
 class Agent(mesa.Agent):  # type: ignore[misc]
@@ -51,8 +44,8 @@ class Agent(mesa.Agent):  # type: ignore[misc]
     last_decision: Decision | None = None
     last_decisions: tuple[Decision, ...] = ()
     decided_at: float | None = None
-    _calls: list[Turn] | None = None
-    _asked: tuple[float, int] = (-1.0, 0)
+    _llmabm_calls: list[Turn] | None = None
+    _llmabm_draws: tuple[float, int] = (-1.0, 0)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -83,7 +76,7 @@ class Agent(mesa.Agent):  # type: ignore[misc]
 
         Unlike `self.random`, it gives the same number in runs with and without a policy.
         """
-        return self.model._draw(f"{self.unique_id}/{purpose}")
+        return draw(self.model, f"{self.unique_id}/{purpose}")
 
     @watched
     async def weigh(
@@ -96,8 +89,8 @@ class Agent(mesa.Agent):  # type: ignore[misc]
         temperature: float | None = None,
     ) -> Distribution:
         """Return the probability of each option, without choosing. The arguments are those of `choose`."""
-        choice = _choice(self._as_prompt(question, "choose", begin), options)
-        return self._adjusted(await ask(choice), offsets, temperature)
+        choice = as_choice(as_prompt(self, question, "choose", begin), options)
+        return adjusted(self.model, await ask(choice), offsets, temperature)
 
     @watched
     async def choose(
@@ -118,8 +111,8 @@ class Agent(mesa.Agent):  # type: ignore[misc]
             offsets: Log-odds to add to options, on top of the model's `offsets`.
             temperature: Replaces the model's. 0 always takes the likeliest option.
         """
-        choice = _choice(self._as_prompt(question, "choose", begin), options)
-        return self._decide(choice, self._adjusted(await ask(choice), offsets, temperature))
+        choice = as_choice(as_prompt(self, question, "choose", begin), options)
+        return decide(self, choice, adjusted(self.model, await ask(choice), offsets, temperature))
 
     @watched
     async def rate(
@@ -128,9 +121,9 @@ class Agent(mesa.Agent):  # type: ignore[misc]
         """Draw a whole number from `low` to `high`. Say in the question what the two ends mean."""
         if not (isinstance(low, int) and isinstance(high, int) and 0 < high - low <= 100):
             raise InputError(f"A scale needs 2 to 101 whole numbers, but got {low!r} to {high!r}.")
-        prompt = self._as_prompt(question, "rate", None, low=low, high=high)
-        choice = _choice(prompt, [str(point) for point in range(low, high + 1)])
-        return int(self._decide(choice, self._adjusted(await ask(choice), None, temperature)))
+        prompt = as_prompt(self, question, "rate", None, low=low, high=high)
+        choice = as_choice(prompt, [str(point) for point in range(low, high + 1)])
+        return int(decide(self, choice, adjusted(self.model, await ask(choice), None, temperature)))
 
     @watched
     async def write(
@@ -144,8 +137,8 @@ class Agent(mesa.Agent):  # type: ignore[misc]
     ) -> str:
         """Return free text, which follows `begin` if that is given, and ends before any `stop`."""
         stops = (stop,) if isinstance(stop, str) else tuple(stop)
-        prompt = self._as_prompt(question, "write", begin)
-        written: Written = await ask(Writing(prompt, self._next_seed(), max_tokens, temperature, stops))
+        prompt = as_prompt(self, question, "write", begin)
+        written: Written = await ask(Writing(prompt, next_seed(self), max_tokens, temperature, stops))
         return written.text
 
     @watched
@@ -157,10 +150,10 @@ class Agent(mesa.Agent):  # type: ignore[misc]
         An answer that fails validation is counted and asked for again. The third failure is an error.
         """
         grammar = json_schema(schema)
-        prompt = self._as_prompt(question, "fill", None, fields=describe_fields(schema))
+        prompt = as_prompt(self, question, "fill", None, fields=describe_fields(schema))
         for _ in range(_FILL_ATTEMPTS):
             written: Written = await ask(
-                Writing(prompt, self._next_seed(), max_tokens, temperature, (), grammar)
+                Writing(prompt, next_seed(self), max_tokens, temperature, (), grammar)
             )
             try:
                 return schema.model_validate_json(written.text)
@@ -177,13 +170,9 @@ class Agent(mesa.Agent):  # type: ignore[misc]
         """The variables that the model's features declare for each agent."""
         return {}
 
-    @cached_property
-    def _spare_state(self) -> dict[str, float]:
-        return {}
-
     def perform(self, action: Action) -> bool:
         """Try a declared action: draw its chance, apply its effects if it works, and record it."""
-        worked = self._attempt(action)
+        worked = attempt(self, action)
         self.model.record_event(
             self, action.name, outcome="done" if worked else "failed", decision=self.last_decision
         )
@@ -195,7 +184,7 @@ class Agent(mesa.Agent):  # type: ignore[misc]
         Example:
             >>> self.want("Your feet are wet.", "keep your feet dry")
         """
-        self._note(Want(_sentence(text, "text"), _sentence(goal, "goal"), days=days))
+        note_want(self, Want(_sentence(text, "text"), _sentence(goal, "goal"), days=days))
 
     def thwarted(self, action: Action | str, text: str, *, days: int = 2) -> None:
         """Note why an action, or an option, came to nothing. After `days` such days the agent may be asked.
@@ -204,103 +193,10 @@ class Agent(mesa.Agent):  # type: ignore[misc]
             >>> self.thwarted("take the bus", "The bus is always full.")
         """
         name = action.name if isinstance(action, Action) else _sentence(action, "action")
-        self._note(Want(_sentence(text, "text"), action=name, days=days))
-
-    def _note(self, want: Want) -> None:
-        self.model.wants.note(want, self.unique_id, self.model._day_of_step)
-
-    def _attempt(self, action: Action) -> bool:
-        if worked := self.model.rulebook.apply(action, self):
-            self.model.wants.succeeded(action.name, self.unique_id)
-        else:
-            self._note(Want(action=action.name, days=_FAILING_DAYS))
-        return worked
-
-    async def _take_up(self) -> None:
-        """Put each action of the daily occasion as a question of its own."""
-        rulebook = self.model.rulebook
-        for action in rulebook.offered(self, DAILY):
-            if action in rulebook.offered(self, DAILY) and self._can_do(action):
-                facts = {"persona": self._persona(rulebook.told(self, DAILY)), "action": action.says[0]}
-                question = self.prompt("daily", news=self._news(facts["persona"]), **facts)
-                if await self.choose(question, self.model._yes_or_no) == "yes":
-                    self._do(action)
-
-    def _can_do(self, action: Action) -> bool:
-        return True
-
-    def _do(self, action: Action) -> None:
-        self.perform(action)
-
-    def _news(self, persona: str) -> str:
-        """Return the model's news, if it has any and the persona does not say it already."""
-        return "" if self.model._news_now.strip() in persona else self.model._news_now
-
-    def _persona(self, *more: str) -> str:
-        """Return `describe()`, with what features tell this agent."""
-        if not isinstance(persona := self.describe(), str):
-            raise InputError(f"{type(self).__name__}.describe() must return text, not {persona!r}.")
-        told = [text for text in (self.model.rulebook.told(self), *more) if text not in persona]
-        return " ".join([persona.strip(), *told]).strip()
-
-    def _as_prompt(self, question: str | Prompt, template: str, begin: str | None, **facts: Any) -> Prompt:
-        if not isinstance(question, Prompt):
-            if not isinstance(question, str) or not question.strip():
-                raise InputError(f"A question must be a sentence or a prompt, not {question!r}.")
-            question = self.prompt(template, persona=self._persona(), question=question, **facts)
-        return question if begin is None else replace(question, reply=begin)
-
-    def _adjusted(
-        self, answer: Distribution, offsets: Mapping[str, float] | None, temperature: float | None
-    ) -> Distribution:
-        combined = self.model.choice_offsets
-        if offsets:
-            for option in offsets:
-                if option not in answer:
-                    raise InputError(f"The offset {option!r} names no option. {suggest(option, answer)}")
-            combined = {option: combined.get(option, 0) + offsets.get(option, 0) for option in answer}
-        temperature = self.model.choice_temperature if temperature is None else temperature
-        return answer.adjusted(temperature, combined) if combined or temperature != 1 else answer
-
-    def _decide(self, choice: Choice, probabilities: Distribution) -> str:
-        chosen = probabilities.pick(self._next_draw())
-        self.last_decision = decision = Decision(choice, probabilities, chosen)
-        if self.decided_at == (now := self.model.time):
-            self.last_decisions += (decision,)
-        else:
-            self.decided_at, self.last_decisions = now, (decision,)
-        if self.model.records_choices:
-            self.model.record_event(self, chosen, outcome="chosen", decision=decision)
-        return chosen
-
-    def _next_draw(self) -> float:
-        time, count = self._asked
-        now = self.model.time
-        self._asked = (now, count := count + 1 if time == now else 1)
-        return self.model._draw(f"{self.unique_id}/#{count}")
-
-    def _next_seed(self) -> int:
-        return int(self._next_draw() * 2**53)
+        note_want(self, Want(_sentence(text, "text"), action=name, days=days))
 
 
 def _sentence(text: object, what: str) -> str:
     if not isinstance(text, str) or not text.strip():
         raise InputError(f"The {what} of a want must be some words, not {text!r}.")
     return text.strip()
-
-
-def _choice(prompt: Prompt, options: Options) -> Choice:
-    try:
-        if isinstance(options, dict):
-            return _remembered_choice(prompt, id(prompt), tuple(options.items()), True)
-        if isinstance(options, list | tuple):
-            return _remembered_choice(prompt, id(prompt), tuple(options), False)
-    except TypeError:  # phrasings in lists cannot be hashed
-        pass
-    return Choice.of(prompt, options)
-
-
-@lru_cache(maxsize=20_000)
-def _remembered_choice(prompt: Prompt, identity: int, options: tuple[Any, ...], phrased: bool) -> Choice:
-    # By identity too, because prompts with equal words can differ in their template and facts.
-    return Choice.of(prompt, dict(options) if phrased else options)

@@ -8,7 +8,7 @@ import functools
 import gc
 import inspect
 import types
-from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Coroutine, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -28,17 +28,28 @@ def ask(question: Question) -> Generator[Question, Any, Any]:
     return (yield question)
 
 
-def watched[F: Callable[..., Turn]](method: F) -> F:
-    """Wrap an agent's async method, so that a call which is never awaited becomes an error."""
+def askers(agents: Iterable[Any]) -> list["Agent"]:
+    """Leave out plain Mesa agents, such as patches of grass, which have no turns and no features."""
+    return [agent for agent in agents if hasattr(agent, "_llmabm_calls")]
+
+
+def watched[F: Callable[..., Turn]](
+    method: F,
+    agent_of: Callable[[Any], "Agent"] | None = None,
+    advice: str = "Run that with model.step_together(agents) or agent.step().",
+) -> F:
+    """Wrap an async method, so that it is an error to call it outside a turn, or without `await`.
+
+    `agent_of` is for the methods of something that an agent owns, and finds the agent.
+    """
 
     @functools.wraps(method)
-    def call(agent: "Agent", *args: Any, **kwargs: Any) -> Turn:
-        if agent._calls is None:
+    def call(owner: Any, *args: Any, **kwargs: Any) -> Turn:
+        if (calls := (agent_of(owner) if agent_of else owner)._llmabm_calls) is None:
             raise StepError(
-                f"{type(agent).__name__}.{method.__name__}() must be awaited inside `async def act`. "
-                "Run that with model.step_together(agents) or agent.step()."
+                f"{type(owner).__name__}.{method.__name__}() must be awaited inside `async def act`. {advice}"
             )
-        agent._calls.append(coroutine := method(agent, *args, **kwargs))
+        calls.append(coroutine := method(owner, *args, **kwargs))
         return coroutine
 
     return inspect.markcoroutinefunction(call)  # type: ignore[return-value]
@@ -46,11 +57,11 @@ def watched[F: Callable[..., Turn]](method: F) -> F:
 
 def run_rounds(
     agents: Sequence["Agent"],
-    method: str,
+    method: str | Callable[[Any], Turn],
     answer: Callable[[Sequence[Question]], Sequence[Answer]],
     alive: Callable[["Agent"], bool],
 ) -> None:
-    """Drive `method` of each agent to its end. An agent that is removed meanwhile is not resumed."""
+    """Drive a method of each agent, or a function of it, to its end. A removed agent is not resumed."""
     started: list[tuple[Agent, Turn]] = []
     try:
         with _collector_paused():
@@ -68,19 +79,28 @@ def run_rounds(
             waiting, answers = asking, answer(questions) if questions else ()
     finally:
         for agent, turn in started:
-            for coroutine in (turn, *(agent._calls or ())):
+            for coroutine in (turn, *(agent._llmabm_calls or ())):
                 coroutine.close()
-            agent._calls = None
+            agent._llmabm_calls = None
 
 
 def gather[T](
-    tasks: Iterable[Coroutine[Any, Any, T]], answer: Callable[[Sequence[Question]], Sequence[Answer]]
+    tasks: Iterable[Coroutine[Any, Any, T]],
+    answer: Callable[[Sequence[Question]], Sequence[Answer]],
+    on_behalf_of: Collection["Agent"] = (),
 ) -> list[T]:
-    """Drive coroutines that are no agent's turn in the same way, and return their results."""
+    """Drive coroutines that are no agent's turn in the same way, and return their results.
+
+    Unlike a turn, each may ask for any of the agents in `on_behalf_of`.
+    """
+    if any(agent._llmabm_calls is not None for agent in on_behalf_of):
+        raise StepError("Talk and interview from the model's `step`, or between steps, and not in `act`.")
     started = list(tasks)
     results: dict[int, T] = {}
     replies: dict[int, Answer | None] = dict.fromkeys(range(len(started)))
     try:
+        for agent in on_behalf_of:
+            agent._llmabm_calls = []
         while replies:
             questions = {}
             for index, reply in replies.items():
@@ -92,6 +112,8 @@ def gather[T](
     finally:
         for task in started:
             task.close()
+        for agent in on_behalf_of:
+            agent._llmabm_calls = None
     return [results[index] for index in range(len(started))]
 
 
@@ -107,18 +129,21 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _start(agent: "Agent", method: str) -> Turn:
-    name = f"{type(agent).__name__}.{method}"
-    if not hasattr(agent, "_calls"):
-        raise StepError(f"{type(agent).__name__} is not an llmabm.Agent. Add that to its base classes.")
-    if agent._calls is not None:
-        raise StepError(f"{name} was started while that agent was already acting. List each agent once.")
+def _start(agent: "Agent", method: str | Callable[[Any], Turn]) -> Turn:
+    kind = type(agent).__name__
+    if not hasattr(agent, "_llmabm_calls"):
+        raise StepError(f"{kind} is not an llmabm.Agent. Add that to its base classes.")
+    if agent._llmabm_calls is not None:
+        raise StepError(f"A {kind} was given a turn while it was already acting. List each agent once.")
+    if not isinstance(method, str):
+        agent._llmabm_calls = []
+        return method(agent)
     function: Any = getattr(agent, method, None)
     if not _is_async(getattr(function, "__func__", function)):
-        raise StepError(f"{name} must be defined with `async def`, and must `await` its questions.")
-    agent._calls = []
+        raise StepError(f"{kind}.{method} must be defined with `async def`, and must `await` its questions.")
+    agent._llmabm_calls = []
     turn: Turn = function()
-    agent._calls.clear()
+    agent._llmabm_calls.clear()
     return turn
 
 
@@ -146,7 +171,7 @@ def _resume(agent: "Agent", turn: Turn, reply: Answer | None) -> Question | None
 
 
 def _check_awaited(agent: "Agent") -> None:
-    for call in agent._calls or ():
+    for call in agent._llmabm_calls or ():
         ended = getattr(call, "cr_frame", None) is None  # nearly always, and far quicker to ask
         if not ended and inspect.getcoroutinestate(call) == inspect.CORO_CREATED:
             name = getattr(call, "__name__", "choose")

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 from mesa_geo import GeoAgent
 
-from .agent import Agent, Decision
+from .acting import attempt, note_want
+from .agent import Agent
+from .deciding import Decision
 from .world.destinations import Candidates
 from .world.features import Action
 from .world.population import Person
@@ -33,7 +35,6 @@ class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
     model: "TownModel"
     place: int
     back_at = 0
-    _offered_on = -1
 
     def __init__(self, model: "TownModel", person: Person) -> None:
         super().__init__(model, None, model.town.crs)
@@ -43,8 +44,6 @@ class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
         self.household.members.append(self)
         self.activity: Action | None = None
         model.space.enter(self, person.home)
-        if person.base is not None:  # now, or the first morning would stall on everyone's route
-            model.space.metres(person.home, person.base)
 
     @property
     def at_home(self) -> bool:
@@ -71,7 +70,7 @@ class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
         else:
             is_open = self.model.destinations.any_open(action.to, self.model.closed)
         if not is_open and self.model.llm is not None:
-            self.model.wants.note(_shut(action.name), self.unique_id, self.model.day)
+            note_want(self, _shut(action.name))
         return is_open
 
     def ranges(self, action: Action) -> dict[str, Candidates]:
@@ -83,7 +82,7 @@ class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
         """Travel to a place and try an action there. The model brings the agent home afterwards."""
         model = self.model
         metres = self.travel(action, place)
-        worked = self._attempt(action)
+        worked = attempt(self, action)
         outcome = "done" if worked else "failed"
         model.record_event(
             self, action.name, model.ids[place], outcome=outcome, decision=decision, metres=metres
@@ -105,24 +104,11 @@ class TownAgent(Agent, GeoAgent):  # type: ignore[misc]
         model.return_home(self, max(1, hours))
         return metres
 
-    def _can_do(self, action: Action) -> bool:
-        return self.at_home and self.can_reach(action)
-
-    def _do(self, action: Action) -> None:
-        if not action.to:
-            self.perform(action)
-        elif action.to[0] in self.model.own_places:
-            place = self.own_place(action.to[0])
-            assert place is not None
-            self.go(action, place, self.last_decision)
-        else:
-            nearest = next(iter(self.ranges(action).values()))
-            self.go(action, nearest.pick(self.draw("place")), self.last_decision)
-
     def remove(self) -> None:
-        """Remove the agent from the model, the town and its household."""
-        self.model.space.remove_agent(self)
-        self.household.members.remove(self)
+        """Remove the agent from the model, the town and its household. As in Mesa, twice does no harm."""
+        if self in self.household.members:
+            self.model.space.remove_agent(self)
+            self.household.members.remove(self)
         super().remove()
 
 

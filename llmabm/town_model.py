@@ -10,11 +10,12 @@ from typing import Any, ClassVar
 
 import mesa
 
+from .acting import note_needs, offer_daily, run_rules
 from .errors import InputError
 from .model import Model
 from .town_agent import TownAgent
 from .world.calendar import DEFAULT_START, Calendar, parse_date
-from .world.features import DAILY, Feature, read_feature
+from .world.features import DAILY, Action, Feature, read_feature
 from .world.maps import load_town
 from .world.policy import Timeline
 from .world.space import TownSpace
@@ -98,6 +99,7 @@ class TownModel(Model):
         self.timeline = Timeline()
         self._returning: defaultdict[int, list[TownAgent]] = defaultdict(list)
         self.at_home_by_hour: list[float] = []
+        self._offered_on: dict[int, int] = {}
         self._hours_done = 0
 
     @property
@@ -124,8 +126,6 @@ class TownModel(Model):
             try:
                 if not (len(action.to) == 1 and action.to[0] in self.own_places):
                     self.destinations.check(action.to)
-                    if action.to and action.occasion == "activity":
-                        self.destinations.prepare(action.to)
             except InputError as error:
                 raise InputError(f"The action {action.name} of {feature.name!r}: {error}") from None
         super().add_feature(feature, extension=extension, among=among)
@@ -145,17 +145,17 @@ class TownModel(Model):
         self.space.clear_footfall()
         if self.hour == 0:
             self.today.clear()
-        self._run_rules(new_day=self.hour == 0)
+        run_rules(self, new_day=self.hour == 0)
         for agent in self._returning.pop(self._hours_done, ()):
             if agent.back_at == self._hours_done and agent in self.agents:
                 self.space.move(agent, agent.home)
                 agent.activity = None
         self.step_agents()
-        self._offer_daily(self._due_for_daily())
-        at_home = sum([agent.at_home for agent in self.space.agents])
-        self.at_home_by_hour.append(at_home / max(1, len(self.space.agents)))
+        offer_daily(self, self._due_for_daily(), _can_do, _do)
+        at_home = [agent.at_home for agent in self.space.agents]
+        self.at_home_by_hour.append(sum(at_home) / max(1, len(at_home)))
         if self.hour == 23:
-            self._note_needs()
+            note_needs(self)
             row = self.summarise_day()  # reports need the usual columns, which an override may leave out
             self.daily.append(row if row.keys() >= _USUAL else TownModel.summarise_day(self) | row)
             self._collect_day()
@@ -188,24 +188,14 @@ class TownModel(Model):
     def _do_step(self) -> None:
         super(Model, self)._do_step()  # `step` runs the features itself, in their place in the hour
 
-    def _prepare_journeys(self) -> None:
-        """Do now what would hold up the first days' steps. It is for when someone is watching them."""
-        homes = sorted({self.nodes[agent.home] for agent in self.space.agents})
-        self.town.router.prepare(homes)
-        for action in self.rulebook.actions.values():
-            if action.to and action.occasion == "activity" and action.to[0] not in self.own_places:
-                for node in homes:
-                    self.destinations.within_reach(action.to, node, self.closed)
-
     def _due_for_daily(self) -> list[TownAgent]:
         """Each agent has its own hour, which moves from day to day. One who is out is asked on return."""
         if self.hour not in _DAILY_HOURS or not self.rulebook.offers(DAILY):
             return []
         day, passed, hours = self.day, self.hour - _DAILY_HOURS.start, len(_DAILY_HOURS)
-        waiting = (agent for agent in self.space.agents if agent._offered_on != day and agent.at_home)
+        waiting = (a for a in self.space.agents if self._offered_on.get(a.unique_id) != day and a.at_home)
         due = [agent for agent in waiting if (agent.unique_id + 5 * day) % hours <= passed]
-        for agent in due:
-            agent._offered_on = day
+        self._offered_on.update((agent.unique_id, day) for agent in due)
         return due
 
     def _collect_day(self) -> None:
@@ -215,7 +205,7 @@ class TownModel(Model):
                 self._collector.model_vars[name] = [row.get(name) for row in self.daily[:-1]]
         self._collector.collect(self)
 
-    def _event_time(self) -> float:
+    def _llmabm_event_time(self) -> float:
         return float(24 * self.day + self.hour)
 
     def _read_timeline(self) -> None:
@@ -223,6 +213,23 @@ class TownModel(Model):
         self.news = self._timeline.news(self.day)
         self.locked_down = self._timeline.locked_down(self.day)
         self.closed = self._timeline.closed(self.town, self.day, self.hour)
+
+
+def _can_do(agent: TownAgent, action: Action) -> bool:
+    return agent.at_home and agent.can_reach(action)
+
+
+def _do(agent: TownAgent, action: Action) -> None:
+    """Carry out a daily action: on the spot, at the agent's own place for it, or nearby."""
+    if not action.to:
+        agent.perform(action)
+    elif action.to[0] in agent.model.own_places:
+        place = agent.own_place(action.to[0])
+        assert place is not None
+        agent.go(action, place, agent.last_decision)
+    else:
+        nearest = next(iter(agent.ranges(action).values()))
+        agent.go(action, nearest.pick(agent.draw("place")), agent.last_decision)
 
 
 def _latest(column: str, model: TownModel) -> Any:

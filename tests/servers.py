@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -42,6 +44,32 @@ def started(command, port, folder, **environment):
             process.wait(10)
         process.kill()
         process.wait()
+
+
+@contextmanager
+def serving(kind, model, folder, context, key=None):
+    """Serve a GGUF file with llama_cpp.server, llama-server or ollama, on one thread. Yield its URL."""
+    port = free_port()
+    where = ["--model", model, "--host", "127.0.0.1", "--port", port]
+    if kind == "llama_cpp.server":
+        limits = ["--n_ctx", context, "--n_threads", 1, "--n_threads_batch", 1, "--use_mlock", "false"]
+        command = [sys.executable, "-m", kind, *where, *limits, *(["--api_key", key] if key else [])]
+    elif kind == "llama-server":
+        limits = ["--ctx-size", 2 * context, "--parallel", 2, "--threads", 1, "--offline"]
+        command = [kind, *where, *limits, *(["--api-key", key] if key else [])]
+    else:
+        own = {"HOME": str(folder), "OLLAMA_MODELS": str(folder / "models"), "OLLAMA_NO_CLOUD": "1"}
+        own["OLLAMA_HOST"] = f"127.0.0.1:{port}"
+        recipe = f"FROM {model}\nPARAMETER num_ctx {context}\nPARAMETER num_thread 1\n"
+        (folder / "Modelfile").write_text(recipe)
+        with started([kind, "serve"], port, folder, **own) as url:
+            create = [kind, "create", "small", "-f", folder / "Modelfile"]
+            subprocess.run(create, env=os.environ | own, check=True, capture_output=True)
+            yield f"{url}#small"
+        shutil.rmtree(folder / "models")
+        return
+    with started(command, port, folder) as url:
+        yield url
 
 
 class Reply(NamedTuple):

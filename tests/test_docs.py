@@ -1,8 +1,11 @@
+import ast
 import re
+import shlex
 from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 
+import pytest
 import typer
 
 from llmabm.cli.main import app
@@ -19,6 +22,10 @@ def rows_under(heading):
 
 def prose(page):
     return re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+
+
+def blocks(page):
+    return re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", page.read_text(encoding="utf-8"))
 
 
 def anchors(page):
@@ -40,6 +47,25 @@ def test_the_reference_lists_exactly_the_public_names():
 def test_the_reference_lists_every_command():
     listed = {command for commands, _ in rows_under("Commands") for command in commands}
     assert listed == set(typer.main.get_command(app).commands)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_every_example_names_real_commands_options_and_imports(page):
+    wrong = []
+    for language, text in blocks(page):
+        if language == "python":
+            for node in ast.walk(ast.parse(text)):
+                if isinstance(node, ast.ImportFrom) and node.module.startswith("llmabm"):
+                    public = import_module(node.module).__all__
+                    wrong += [alias.name for alias in node.names if alias.name not in public]
+        for line in re.findall(r"(?m)^(?:\$ )?llmabm (.*)", text.replace("\\\n", "")):
+            command, words = typer.main.get_command(app), shlex.split(line, comments=True)
+            while hasattr(command, "commands"):
+                command = command.commands[words.pop(0)]
+            options = {name for each in command.params for name in each.opts + each.secondary_opts}
+            given = (word.strip("[].") for word in words)
+            wrong += [f"{word} in {line}" for word in given if word.startswith("--") and word not in options]
+    assert wrong == []
 
 
 def test_every_link_within_the_docs_leads_somewhere():

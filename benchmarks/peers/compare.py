@@ -10,12 +10,13 @@ includes loading the weights.
 import argparse
 import json
 import random
-import socket
 import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,10 @@ from llmabm.llm.local import usable_cores
 from llmabm.llm.questions import Choice
 from llmabm.llm.weights import find_weights
 from llmabm.models.lockdown import Lockdown
+
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
+
+import servers  # type: ignore[import-not-found]
 
 # A small model can ramble until its context is full. The limit spares mesa-llm that.
 LONGEST_REPLY = 256
@@ -77,24 +82,12 @@ def time_llmabm(name: str, questions: Sequence[Choice]) -> tuple[float, int]:
 @contextmanager
 def llama_server(command: Sequence[str]) -> Iterator[str]:
     """Run a server on loopback, and yield its URL."""
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{(port := listener.getsockname()[1])}"
-    where = ["--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen(
-        [*command, *where], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as process:
-        try:
-            while process.poll() is None:
-                with suppress(httpx.TransportError):
-                    if httpx.get(f"{url}/health", trust_env=False).is_success:
-                        break
-                time.sleep(0.1)
-            else:
-                raise SystemExit(f"The server did not start: {' '.join(command)}")
-            yield url
-        finally:
-            process.kill()
+    port = servers.free_port()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        servers.started([*command, "--host", "127.0.0.1", "--port", port], port, Path(folder)) as url,
+    ):
+        yield url
 
 
 def time_chat(url: str, questions: Sequence[Choice], slots: int, limit: float) -> tuple[int, float, int]:

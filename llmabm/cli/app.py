@@ -15,7 +15,9 @@ from .options import (
     CacheOption,
     ExtensionsOption,
     LLMOption,
+    ReplaceRunOption,
     Review,
+    RunScenarioOption,
     SetOption,
     SettingsOption,
     TownOption,
@@ -30,7 +32,8 @@ def app(
     target: Annotated[
         str,
         typer.Argument(
-            metavar="SCENARIO|RUN", help="lockdown, burglary, your own file.py:Class, or a run folder."
+            metavar="SCENARIO|RUN",
+            help="lockdown, burglary, neighbourhood, your own file.py:Class, or a run folder.",
         ),
     ],
     llm: LLMOption = None,
@@ -49,7 +52,7 @@ def app(
         Path | None,
         typer.Option(metavar="DIR", help="The run folder; after Reset, DIR-2.", show_default="in runs/"),
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run that is in --out.")] = False,
+    overwrite: ReplaceRunOption = False,
     review: Annotated[
         Review | None,
         typer.Option(
@@ -58,9 +61,7 @@ def app(
         ),
     ] = None,
     extensions: ExtensionsOption = None,
-    scenario: Annotated[
-        str | None, typer.Option(metavar="FILE.py:CLASS", help="The code of a RUN of your own scenario.")
-    ] = None,
+    scenario: RunScenarioOption = None,
     port: Annotated[int, typer.Option(metavar="P", min=0, max=65535, help="0 takes any free one.")] = 8765,
     host: Annotated[
         str, typer.Option(metavar="H", help="Any but loopback lets others drive the run.")
@@ -81,10 +82,13 @@ def app(
     options: dict[str, Any] = {"llm": llm, "days": days, "seed": seed, "cache": cache, "out": out}
     options |= {"overwrite": overwrite or None, "review": review and review.value, "extensions": extensions}
     parameters = scenario_parameters("app", settings, town, agents, {*options, *_APP_ARGUMENTS})
+    recorded = target not in BUNDLED and (folder := Path(target).expanduser()).is_dir()
+    if recorded and settings_file:
+        raise InputError("A finished run is shown as it was, so leave out --settings.")
     options["llm"], parameters = with_settings(settings_file, llm, parameters)
     options = parameters | _given(**options)
 
-    if target not in BUNDLED and (folder := Path(target).expanduser()).is_dir():
+    if recorded:
         # --set supplies what the folder could not hold.
         if refused := [name for name in options if name not in parse_settings(settings or [])]:
             raise InputError(f"A finished run is shown as it was, so leave out {', '.join(refused)}.")
@@ -130,7 +134,7 @@ def _serve(page: "App", port: int, host: str, browse: bool) -> None:
     screen = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        page.serve(port, host, browse=browse and bool(screen) and sys.stdout.isatty())
+        page.serve(port=port, host=host, browse=browse and bool(screen) and sys.stdout.isatty())
     except KeyboardInterrupt:
         # A batch of the language model cannot be interrupted, and the journal is whole at every moment.
         os._exit(130)

@@ -21,7 +21,7 @@ from .options import (
     named_values,
     scenario_parameters,
 )
-from .studies import own_arguments, resumable, show_table
+from .studies import own_arguments, resumable, several, show_table
 
 
 def calibrate(
@@ -95,7 +95,7 @@ def calibrate(
 ) -> None:
     """Fit a scenario to observed figures, test it on held-out ones, and write settings for `run`."""
     from ..lab import calibration
-    from ..runs.sweeps.values import describe
+    from ..runs.values import describe
 
     parameters = scenario_parameters(
         "calibrate", settings, town, agents, own_arguments(calibration.calibrate)
@@ -106,7 +106,7 @@ def calibrate(
             named_values("--vary", "KEY=LOW..HIGH or KEY=A,B", "temperature=0.5..2", vary),
             targets=targets,
             out=out,
-            fit_to=fit_to,
+            fit_to=several(fit_to),
             period=period,
             hold_out=hold_out,
             targets_region=targets_region,

@@ -7,12 +7,10 @@ from typing import Annotated
 import typer
 
 from ..errors import printable
-from .options import TownOption
+from .options import PromptsOption, TownOption
+from .studies import OverwriteOption
 
 app = typer.Typer(help="Attach embeddings to a town's places, or show them.", no_args_is_help=True)
-
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file already there.")]
-Prompts = Annotated[Path | None, typer.Option(metavar="DIR", help="A folder of your own prompts.")]
 
 
 @app.command()
@@ -35,13 +33,13 @@ def attach(
     min_coverage: Annotated[
         float, typer.Option(metavar="SHARE", help="The least share of places that must get a vector.")
     ] = 0.8,
-    overwrite: Overwrite = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Give each place a vector, say how much of the town is covered, and save them."""
     from ..perception import place_embeddings
     from ..perception.paths import destination
 
-    path = destination(out, ".parquet", overwrite)
+    destination(out, ".parquet", overwrite)  # refuse it now, and not after the work
     embeddings = place_embeddings(
         town or "kotka",
         sources,
@@ -51,7 +49,7 @@ def attach(
         reach=reach,
         min_coverage=min_coverage,
     )
-    embeddings.save(path)
+    embeddings.save(out, overwrite=overwrite)
     use = shlex.join(["--town", town or "kotka", "--set", f"embeddings={out}"])
     typer.echo(printable("\n".join([*embeddings.report(), f"Wrote {out}. To use it: {use}"])))
 
@@ -63,9 +61,9 @@ def show(
     ] = None,
     town: TownOption = "kotka",
     neighbourhoods: Annotated[int, typer.Option(metavar="N", help="How many kinds to find.")] = 8,
-    prompts: Prompts = None,
+    prompts: PromptsOption = None,
     png: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the kinds on a map.")] = None,
-    overwrite: Overwrite = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Say what is covered, and list the kinds of neighbourhood that perception=described would tell of."""
     from ..files import written_whole
@@ -73,7 +71,9 @@ def show(
     from ..perception.paths import destination
 
     path = png and destination(png, ".png", overwrite)
-    section = describe_neighbourhoods(place_embeddings(town or "kotka", source), neighbourhoods, prompts)
+    section = describe_neighbourhoods(
+        place_embeddings(town or "kotka", source), neighbourhoods, prompts=prompts
+    )
     assert section.table is not None and section.figure is not None
     rows = [section.table.columns, *section.table.itertuples(index=False)]
     table = (f"{kind:>4}{places:>8}  {words}" for kind, places, words in rows)

@@ -1,13 +1,12 @@
 """`llmabm horton`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..errors import printable
-from .options import CacheOption
-from .survey import CostOption, ModelsOption, OutOption, OverwriteOption, new_folder, several, show
+from .options import CacheOption, PromptsOption
+from .studies import CostOption, ModelsOption, OutOption, OverwriteOption, checked_folder, several, show_table
 
 
 def horton(
@@ -18,10 +17,7 @@ def horton(
             metavar="NAME", help="dictator, shovel, status_quo or wage. Can be repeated.", show_default="all"
         ),
     ] = None,
-    prompts: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="A folder whose horton/NAME.toml rewords an experiment."),
-    ] = None,
+    prompts: PromptsOption = None,
     cache: CacheOption = None,
     out: OutOption = None,
     overwrite: OverwriteOption = False,
@@ -33,12 +29,12 @@ def horton(
 
     experiment = several(experiment)
     if cost:
-        show(experiments.cost(llm, experiments=experiment, cache=cache, prompts=prompts))
+        show_table(experiments.cost(llm, experiments=experiment, cache=cache, prompts=prompts))
         return
-    folder = experiments.LAYOUT.check(out or new_folder("horton"), overwrite)
+    folder = checked_folder(out, "horton", overwrite)
     done = experiments.run(llm, experiments=experiment, cache=cache, prompts=prompts)
     done.save(folder, overwrite=overwrite)
-    show(side_by_side(done.findings))
+    show_table(side_by_side(done.findings))
     for doubt in doubts(done.findings):
         typer.echo(printable(doubt))
     typer.echo(f"Findings: {folder / 'findings.csv'}\nReport: {folder / 'report.html'}")

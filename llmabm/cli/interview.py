@@ -1,17 +1,16 @@
 """`llmabm interview`."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..errors import printable
-from .options import CacheOption
+from .options import AllowLLMOption, CacheOption, RunArgument, RunLLMOption, RunScenarioOption, RunSetOption
 
 
 def interview(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="The run folder, which is not changed.")],
+    run: RunArgument,
     agent: Annotated[str, typer.Argument(metavar="AGENT", help="An agent's id or name.")],
     question: Annotated[str, typer.Argument(metavar="QUESTION", help="What to ask, in quotes.")],
     step: Annotated[
@@ -31,18 +30,11 @@ def interview(
     limit: Annotated[int, typer.Option(metavar="N", min=0, help="The most memories to recall.")] = 5,
     tokens: Annotated[int, typer.Option(metavar="N", min=0, help="The most tokens in them together.")] = 120,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the prompt.")] = False,
-    scenario: Annotated[
-        str | None, typer.Option(metavar="FILE.py:CLASS", help="The code of a run of your own scenario.")
-    ] = None,
-    llm: Annotated[str | None, typer.Option(metavar="M", help="The run's model, if it has moved.")] = None,
-    allow_llm: Annotated[
-        list[str] | None, typer.Option(metavar="M", help="A further model that the run may use.")
-    ] = None,
+    scenario: RunScenarioOption = None,
+    llm: RunLLMOption = None,
+    allow_llm: AllowLLMOption = None,
     cache: CacheOption = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="A parameter that the folder could not hold."),
-    ] = None,
+    settings: RunSetOption = None,
 ) -> None:
     """Put a question to an agent of a saved run, and show the memories behind its answer."""
     from ..runs import interviews

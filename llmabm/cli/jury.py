@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError, printable
-from .options import CacheOption
-from .survey import OneSeedOption, OutOption, OverwriteOption, new_folder, several, show
+from .options import CacheOption, OneSeedOption, PromptsOption
+from .studies import OutOption, OverwriteOption, checked_folder, several, show_table
 
 app = typer.Typer(no_args_is_help=True, help="Learn each annotator's ratings, and ask juries of them.")
 
@@ -46,23 +46,22 @@ def fit(
     """Fit a model of every annotator, and report its accuracy. Columns not named are worked out."""
     from ..lab import juries
     from ..lab.juries.report import doubts
-    from ..lab.juries.storage import LAYOUT
     from ..llm.embedder import DEFAULT_EMBEDDER
 
-    folder = LAYOUT.check(out or new_folder("jury"), overwrite)
-    named = {"annotator": annotator, "rating": rating}
+    folder = checked_folder(out, "jury-model", overwrite)
     found = juries.read_ratings(
         ratings,
+        annotator=annotator,
         text=text,
+        rating=rating,
         attributes=several(attribute),
         labels=label or None,
         annotators=annotators,
-        **named,
     )
     typer.echo(printable(str(found)))
     model = juries.fit(found, embedder=embedder or DEFAULT_EMBEDDER, seed=seed)
     model.save(folder, overwrite=overwrite)
-    show(model.accuracy.round(3))
+    show_table(model.accuracy.round(3))
     for doubt in doubts(model):
         typer.echo(doubt)
     typer.echo(f'Report: {folder / "report.html"}\nNext: llmabm jury ask {folder} "a text to judge"')
@@ -100,6 +99,7 @@ def ask(
         str | None, typer.Option(metavar="WORDS", help="What the personas are asked.")
     ] = None,
     llm: Annotated[str | None, typer.Option(metavar="M", help="The personas' language model.")] = None,
+    prompts: PromptsOption = None,
     cache: CacheOption = None,
     juries: Annotated[int, typer.Option(metavar="N", help="How many juries to draw.")] = 101,
     embedder: _Embedder = None,
@@ -114,14 +114,16 @@ def ask(
 
     if bool(texts) == bool(table):
         raise InputError("Give the texts to judge either as arguments, or in a table with --texts.")
-    if bool(personas) != bool(question) or (llm and not personas):
+    if bool(personas) != bool(question) or ((llm or prompts) and not personas):
         raise InputError("Simulated jurors need both --personas and --question.")
     fitted, base = load(model, embedder=embedder), read_jury(jury) if jury else Jury()
     given = {"seats": seats or None, "size": size, "threshold": threshold}
     chosen = replace(base, **{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
-    simulated = Simulated(personas, question, llm=llm, cache=cache) if personas and question else None
+    simulated = None
+    if personas and question:
+        simulated = Simulated(personas, question, llm=llm, cache=cache, prompts=prompts)
     if out:
-        report.LAYOUT.check(out, overwrite)
+        checked_folder(out, "verdicts", overwrite)
     verdicts = fitted.judge_all(table or texts or [], chosen, simulated=simulated, juries=juries, seed=seed)
     if len(verdicts) <= _MOST_SPELT_OUT:
         for each in verdicts:
@@ -130,7 +132,7 @@ def ask(
             typer.echo(printable("\n  ".join(lines)))
     else:
         typer.echo(report.summary(verdicts))
-        out = out or new_folder("verdicts")
+        out = checked_folder(out, "verdicts", overwrite)
     if out:
         folder = report.save_verdicts(verdicts, out, by=several(by), overwrite=overwrite)
         typer.echo(f"Verdicts: {folder / 'verdicts.csv'}\nReport: {folder / 'report.html'}")

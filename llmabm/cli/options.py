@@ -65,6 +65,7 @@ DaysOption = Annotated[int | None, typer.Option(metavar="D", min=1, help="How ma
 StudyOption = Annotated[
     Path, typer.Option(metavar="DIR", help="The study's folder. Runs that it holds are not done again.")
 ]
+ReplaceRunOption = Annotated[bool, typer.Option("--overwrite", help="Replace the run that is in --out.")]
 DiscardOption = Annotated[bool, typer.Option("--overwrite", help="Discard the runs that are in --out.")]
 FromDayOption = Annotated[int, typer.Option(metavar="D", min=0, help="The first day that is measured.")]
 CacheOption = Annotated[

@@ -5,27 +5,24 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from .options import AllowLLMOption, CacheOption, RunArgument, RunLLMOption, RunScenarioOption, RunSetOption
 
 if TYPE_CHECKING:
     from ..extend import ExtensionLoop
 
 app = typer.Typer(help="Review what the agents of a run asked for.", no_args_is_help=True)
 
-Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="A request's id, or the start of it.")]
-Scenario = Annotated[
-    str | None, typer.Option(metavar="FILE.py:CLASS", help="The run's scenario, if your own.")
-]
-Llm = Annotated[str | None, typer.Option(metavar="M", help="The language model.", show_default="the run's")]
 Author = Annotated[str | None, typer.Option(metavar="M", help="A larger model to write the feature whole.")]
 
 
 @app.command("list")
 def list_(
-    run: Run,
+    run: RunArgument,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     closed: Annotated[bool, typer.Option("--all", help="Add what was possible already, and noise.")] = False,
 ) -> None:
@@ -43,7 +40,7 @@ def list_(
 
 
 @app.command()
-def show(run: Run, name: Id) -> None:
+def show(run: RunArgument, name: Id) -> None:
     """Show a request: the agents' words, the draft, a plain reading of it, and its trial."""
     from ..extend import Inbox
     from ..extend.story import account
@@ -61,9 +58,12 @@ def show(run: Run, name: Id) -> None:
 
 @app.command()
 def approve(
-    run: Run,
+    run: RunArgument,
     name: Id,
-    file: Annotated[Path | None, typer.Option(help="Approve this feature file instead of the draft.")] = None,
+    file: Annotated[
+        Path | None,
+        typer.Option("--file", metavar="FILE", help="Approve this feature file instead of the draft."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Approve it although the checks doubt it.")] = False,
 ) -> None:
     """Approve a request's file as it stands, and write it to the run's extensions/ folder."""
@@ -77,7 +77,9 @@ def approve(
 
 @app.command()
 def reject(
-    run: Run, name: Id, reason: Annotated[str, typer.Option(help="Why, for the record.")] = ""
+    run: RunArgument,
+    name: Id,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")] = "",
 ) -> None:
     """Reject a request, so that it does not come back."""
     from ..extend import Inbox
@@ -88,35 +90,51 @@ def reject(
 
 
 @app.command()
-def draft(run: Run, name: Id, scenario: Scenario = None, llm: Llm = None, author_llm: Author = None) -> None:
+def draft(
+    run: RunArgument,
+    name: Id,
+    author_llm: Author = None,
+    scenario: RunScenarioOption = None,
+    llm: RunLLMOption = None,
+    allow_llm: AllowLLMOption = None,
+    cache: CacheOption = None,
+    settings: RunSetOption = None,
+) -> None:
     """Draft a request that is waiting, or try a file that you have edited, from where the run ended."""
     from ..extend import Inbox
 
     Inbox(run).get(name)
-    with _loop(run, scenario, llm, author_llm) as loop:
+    with _loop(run, author_llm, allow_llm, settings, scenario=scenario, llm=llm, cache=cache) as loop:
         loop.draft(name)
     show(run, name)
 
 
 @app.command()
 def add(
-    run: Run,
-    wish: Annotated[str, typer.Argument(help='A wish of your own, such as "buy a bicycle".')],
-    scenario: Scenario = None,
-    llm: Llm = None,
+    run: RunArgument,
+    wish: Annotated[str, typer.Argument(metavar="WISH", help='A wish of your own, such as "buy a bicycle".')],
     author_llm: Author = None,
+    scenario: RunScenarioOption = None,
+    llm: RunLLMOption = None,
+    allow_llm: AllowLLMOption = None,
+    cache: CacheOption = None,
+    settings: RunSetOption = None,
 ) -> None:
     """Judge, draft and try a wish of your own, as if an agent had made it when the run ended."""
-    with _loop(run, scenario, llm, author_llm) as loop:
+    with _loop(run, author_llm, allow_llm, settings, scenario=scenario, llm=llm, cache=cache) as loop:
         request = loop.hear(wish)
     show(run, request.id)
 
 
 @contextmanager
-def _loop(run: Path, scenario: str | None, llm: str | None, author: str | None) -> Iterator["ExtensionLoop"]:
+def _loop(
+    run: Path, author: str | None, allowed: list[str] | None, settings: list[str] | None, **where: Any
+) -> Iterator["ExtensionLoop"]:
     from ..extend import ExtensionLoop
     from ..runs.resuming import reopen
+    from ..runs.scenarios import parse_settings
 
-    with reopen(run, scenario=scenario, llm=llm, asks=True, allow_llms=[author] if author else []) as session:
+    allowed, parameters = [*(allowed or ()), *([author] if author else ())], parse_settings(settings or [])
+    with reopen(run, asks=True, allow_llms=allowed, parameters=parameters, **where) as session:
         session.step_to(session.recorded_steps)
         yield ExtensionLoop(session.model, run, author_llm=author)

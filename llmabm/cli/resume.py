@@ -5,37 +5,31 @@ from typing import Annotated
 
 import typer
 
-from .options import Review
+from .options import (
+    AllowLLMOption,
+    CacheOption,
+    ReplaceRunOption,
+    Review,
+    RunArgument,
+    RunLLMOption,
+    RunScenarioOption,
+    RunSetOption,
+)
 from .stopping import drive
-
-_Run = Annotated[Path, typer.Argument(metavar="RUN", help="The run folder.")]
-_Scenario = Annotated[
-    str | None,
-    typer.Option(metavar="FILE.py:CLASS", help="Needed for your own scenario: a folder never gets code run."),
-]
-_Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="A parameter that the folder could not hold."),
-]
 
 
 def resume(
-    run: _Run,
+    run: RunArgument,
     days: Annotated[
         int | None,
         typer.Option(metavar="D", min=1, help="How many days in all, to run further than planned."),
     ] = None,
     review: Annotated[Review | None, typer.Option(help="Review requests another way from now on.")] = None,
-    scenario: _Scenario = None,
-    llm: Annotated[
-        str | None, typer.Option(metavar="M", help="The same model, if it or the run has moved.")
-    ] = None,
-    allow_llm: Annotated[
-        list[str] | None,
-        typer.Option(metavar="M", help="A further model that a run from elsewhere may use. Can be repeated."),
-    ] = None,
-    cache: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to cache answers.")] = None,
-    settings: _Settings = None,
+    scenario: RunScenarioOption = None,
+    llm: RunLLMOption = None,
+    allow_llm: AllowLLMOption = None,
+    cache: CacheOption = None,
+    settings: RunSetOption = None,
 ) -> None:
     """Go on with a run that was stopped or killed, with the extensions approved since."""
     from ..runs.resuming import take_up
@@ -50,13 +44,13 @@ def resume(
 
 
 def replay(
-    run: _Run,
+    run: RunArgument,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to write the replay.", show_default="only check")
     ] = None,
-    scenario: _Scenario = None,
-    settings: _Settings = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run that is in --out.")] = False,
+    scenario: RunScenarioOption = None,
+    settings: RunSetOption = None,
+    overwrite: ReplaceRunOption = False,
 ) -> None:
     """Execute a run again from its folder alone, with no weights, and say where it diverges if it does."""
     from ..runs.resuming import replay as replay_run

@@ -6,7 +6,7 @@ import typer
 
 from ..errors import InputError, printable
 from . import options
-from .studies import own_arguments, resumable, show_table
+from .studies import FamilyOption, ModelsOrRulesOption, own_arguments, resumable, show_table
 
 
 def robustness(
@@ -18,9 +18,7 @@ def robustness(
     compare: options.CompareOption = None,
     from_day: options.FromDayOption = 0,
     threshold: Annotated[float, typer.Option(metavar="X", help="The least median effect that counts.")] = 0,
-    llm: Annotated[
-        list[str] | None, typer.Option(metavar="M", help="A model, as in `run`. Can be repeated.")
-    ] = None,
+    llm: ModelsOrRulesOption = None,
     rewording: Annotated[
         list[str] | None, typer.Option(metavar="DIR|KEY=VALUE", help="One of your own. Can be repeated.")
     ] = None,
@@ -32,9 +30,7 @@ def robustness(
         typer.Option(metavar="A,B", help="Those to try, or none.", show_default="0.7 and 1.4 times its own"),
     ] = None,
     bundled: Annotated[bool, typer.Option(help="Try the bundled rewordings and persona formats.")] = True,
-    family: Annotated[
-        list[str] | None, typer.Option(metavar="M=FAMILY", help="For a model whose name does not tell it.")
-    ] = None,
+    family: FamilyOption = None,
     seeds: options.PairedSeedsOption = 5,
     seed: options.SeedOption = 1,
     workers: options.WorkersOption = 1,
@@ -62,7 +58,7 @@ def robustness(
             persona_formats=persona_format or (),
             temperatures=_numbers(temperatures),
             bundled=bundled,
-            families=options.named_values("--family", "M=FAMILY", "my.gguf=qwen", family),
+            families=options.named_values("--family", "M=FAMILY", "tuned.gguf=llama", family),
             out=out,
             compare=compare,
             from_day=from_day,

@@ -12,6 +12,7 @@ from .options import (
     ExtensionsOption,
     LLMOption,
     OneSeedOption,
+    ReplaceRunOption,
     Review,
     ScenarioArgument,
     SetOption,
@@ -21,7 +22,10 @@ from .options import (
 )
 from .stopping import drive
 
-_OWN_OPTIONS = ("llm", "days", "seed", "cache", "out", "overwrite", "review", "extensions", "progress")
+_OWN_OPTIONS = (
+    *("llm", "days", "seed", "cache", "out", "overwrite"),
+    *("review", "extensions", "settings", "progress"),
+)
 
 
 def run(
@@ -37,7 +41,7 @@ def run(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The run folder.", show_default="a new one in runs/")
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run that is in --out.")] = False,
+    overwrite: ReplaceRunOption = False,
     review: Annotated[
         Review,
         typer.Option(
@@ -48,9 +52,8 @@ def run(
 ) -> None:
     """Run a scenario, and write a run folder with a report."""
     from ..runs.session import Session
-    from ..runs.settings_file import with_settings
 
     parameters = scenario_parameters("run", settings, town, agents, _OWN_OPTIONS)
-    model, parameters = with_settings(settings_file, llm, parameters)
     parameters |= {"days": days, "seed": seed, "cache": cache, "out": out, "overwrite": overwrite}
-    drive(lambda: Session(scenario, llm=model, review=review.value, extensions=extensions, **parameters))
+    parameters |= {"review": review.value, "extensions": extensions, "settings": settings_file}
+    drive(lambda: Session(scenario, llm=llm, **parameters))

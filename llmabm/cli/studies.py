@@ -1,10 +1,11 @@
-"""What the commands that make many runs share."""
+"""What the lab's commands share with each other, and with `sweep` and `train`."""
 
 import inspect
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +13,36 @@ from ..errors import printable
 
 if TYPE_CHECKING:
     import pandas as pd
+
+ModelsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="M",
+        help="A Hugging Face name, a GGUF file, a folder or a server's URL. Can be repeated.",
+        show_default="HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    ),
+]
+ModelsOrRulesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="M",
+        help="A model as `run` takes it, or 'rules' for the baseline. Can be repeated.",
+        show_default="HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    ),
+]
+FamilyOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="M=FAMILY", help="A model's family, if its name does not tell. Can be repeated."),
+]
+OutOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The folder for results.", show_default="a new one in runs/"),
+]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace what an earlier call wrote.")]
+CostOption = Annotated[
+    bool,
+    typer.Option("--cost", help="Only say what it would cost. The model is fetched, to count its tokens."),
+]
 
 
 @contextmanager
@@ -34,6 +65,22 @@ def own_arguments(function: Callable[..., Any]) -> set[str]:
     return {"seed", *(a.name for a in arguments if a.kind in (a.KEYWORD_ONLY, a.POSITIONAL_OR_KEYWORD))}
 
 
-def show_table(table: "pd.DataFrame") -> None:
-    """Print a table with a blank line after it."""
-    typer.echo(printable(table.to_string(index=False, na_rep="", float_format="{:.3g}".format)) + "\n")
+def several(given: list[str] | None) -> list[str] | None:
+    """Read an option that can be repeated, or list names with commas."""
+    return [name.strip() for each in given or () for name in each.split(",")] or None
+
+
+def checked_folder(out: Path | None, kind: str, overwrite: bool) -> Path:
+    """Return --out, or a new folder under runs/. Refuse it now, and not after the work."""
+    from ..lab.folder import Folder
+    from ..runs.destination import new_folder
+
+    return Folder(out or new_folder(kind), kind, overwrite).path
+
+
+def show_table(table: "pd.DataFrame", most_rows: int | None = None) -> None:
+    """Print a table, or its start, with a blank line after it."""
+    shown = table.iloc[:most_rows]
+    typer.echo(printable(shown.to_string(index=False, na_rep="", float_format="{:.3g}".format)) + "\n")
+    if len(shown) < len(table):
+        typer.echo(f"... and {len(table) - len(shown):,} more rows.")

@@ -1,32 +1,13 @@
-"""`llmabm survey`, and the options that the commands built on surveys share."""
+"""`llmabm survey`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ..errors import InputError
-from .options import CacheOption, SetOption
-from .studies import show_table
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-ModelsOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="M",
-        help="A Hugging Face name, a GGUF file, a folder or a server's URL. Can be repeated.",
-        show_default="HuggingFaceTB/SmolLM2-1.7B-Instruct",
-    ),
-]
-OutOption = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="The folder for results.", show_default="a new one in runs/"),
-]
-OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace the results that are in --out.")]
-OneSeedOption = Annotated[int, typer.Option(metavar="S", min=0, help="The same seed gives the same outputs.")]
-CostOption = Annotated[bool, typer.Option("--cost", help="Only say what it would cost.")]
+from .options import CacheOption, OneSeedOption, PromptsOption, SetOption
+from .studies import CostOption, ModelsOption, OutOption, OverwriteOption, checked_folder, several, show_table
 
 _MOST_ROWS = 40
 
@@ -54,6 +35,7 @@ def survey(
         str | None, typer.Option(metavar="FILE.py:CLASS", help="With --run: your own scenario.")
     ] = None,
     settings: SetOption = None,
+    prompts: PromptsOption = None,
     seed: OneSeedOption = 1,
     cache: CacheOption = None,
     out: OutOption = None,
@@ -64,15 +46,18 @@ def survey(
     from dataclasses import replace
 
     from ..lab.surveys import read_survey
-    from ..lab.surveys.results import LAYOUT, brief_of
+    from ..lab.surveys.results import brief_of
+    from ..lab.surveys.survey import check_columns
 
     if run and personas:
         raise InputError("Ask either the personas of --personas or the agents of --run, not both.")
     if not run and (days or agents or scenario or settings):
         raise InputError("--days, --agents, --scenario and --set are about a saved run. Name it with --run.")
     design, by = read_survey(file), several(by)
-    design = replace(design, personas=personas or design.personas, llm=llm or design.llm)
-    folder = Path() if cost else LAYOUT.check(out or new_folder("survey"), overwrite)
+    design = replace(
+        design, personas=personas or design.personas, llm=llm or design.llm, prompts=prompts or design.prompts
+    )
+    folder = Path() if cost else checked_folder(out, "survey", overwrite)
     if run:
         from ..llm.scheduler import LLM
         from ..runs.scenarios import parse_settings
@@ -82,31 +67,12 @@ def survey(
             run, days=days or None, agents=agents, seed=seed, scenario=scenario, cache=cache, parameters=again
         )
         cache = None if isinstance(design.llm, LLM) else cache  # the run's own model has it already
-    design._check_columns(by or ())
+    check_columns(design, by or ())
     if cost:
-        show(design.cost(seed=seed, cache=cache))
+        show_table(design.cost(seed=seed, cache=cache))
         return
     results = design.run(seed=seed, cache=cache)
     results.save(folder, by=by or (), overwrite=overwrite)
     if not (brief := brief_of(results, by or ())).empty:
-        show(brief)
+        show_table(brief, _MOST_ROWS)
     typer.echo(f"Results: {folder / 'results.csv'}\nReport: {folder / 'report.html'}")
-
-
-def several(given: list[str] | None) -> list[str] | None:
-    """Read an option that can be repeated, or list names with commas."""
-    return [name.strip() for each in given or () for name in each.split(",")] or None
-
-
-def new_folder(name: str) -> Path:
-    """Name a folder under runs/."""
-    from ..runs import destination
-
-    return destination.new_folder(name)
-
-
-def show(table: "pd.DataFrame") -> None:
-    """Print the start of a table."""
-    show_table(table.head(_MOST_ROWS))
-    if len(table) > _MOST_ROWS:
-        typer.echo(f"... and {len(table) - _MOST_ROWS:,} more rows.")

@@ -27,7 +27,7 @@ from .studies import resumable
 
 _OWN_OPTIONS = {
     *("llm", "days", "cache", "out", "overwrite", "progress", "review", "extensions"),
-    *("vary", "seed", "seeds", "design", "samples", "workers", "cluster"),
+    *("vary", "seed", "seeds", "design", "samples", "workers", "cluster", "settings"),
 }
 
 
@@ -64,7 +64,6 @@ def sweep(
     overwrite: DiscardOption = False,
 ) -> None:
     """Run a scenario over parameters and seeds, and write results.csv and a report."""
-    from ..runs.settings_file import with_settings
     from ..runs.sweeps import sweep as run_sweep
 
     if review != "off":
@@ -74,7 +73,6 @@ def sweep(
         )
     parameters = scenario_parameters("sweep", settings, town, agents, _OWN_OPTIONS)
     varied = named_values("--vary", "KEY=A,B", "lockdown_day=3,7", vary)
-    model, parameters = with_settings(settings_file, llm, parameters, varied)
     with resumable(overwrite):
         done = run_sweep(
             scenario,
@@ -85,10 +83,11 @@ def sweep(
             samples=samples,
             workers=workers,
             cluster=cluster,
-            llm=model,
+            llm=llm,
             days=days,
             cache=cache,
             extensions=extensions,
+            settings=settings_file,
             overwrite=overwrite,
             **parameters,
         )

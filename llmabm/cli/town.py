@@ -30,16 +30,19 @@ def import_(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the town to.")],
-    name: Annotated[str | None, typer.Option(help="What to call the town.")] = None,
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="What to call the town.")] = None,
     buildings: Annotated[Layers, _layer_option("buildings")] = None,
     streets: Annotated[Layers, _layer_option("street lines")] = None,
     places: Annotated[Layers, _layer_option("points or areas of interest")] = None,
     landuse: Annotated[Layers, _layer_option("land-use zones")] = None,
     parks: Annotated[Layers, _layer_option("parks")] = None,
     crs: Annotated[
-        str | None, typer.Option(help="The CRS of layers that state none, such as EPSG:27700.")
+        str | None,
+        typer.Option(metavar="CODE", help="The CRS of layers that state none, such as EPSG:27700."),
     ] = None,
-    use_column: Annotated[str | None, typer.Option(help="The column that gives each building's use.")] = None,
+    use_column: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column that gives each building's use.")
+    ] = None,
     kind: Annotated[
         list[str] | None,
         typer.Option(metavar="VALUE=KIND", help="Map a value of that column to a kind of place, or to skip."),
@@ -47,7 +50,9 @@ def import_(
     kinds: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The same, from a table with columns value and kind.")
     ] = None,
-    notice: Annotated[str | None, typer.Option(help="The credit that the map's licence asks for.")] = None,
+    notice: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The credit that the map's licence asks for.")
+    ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a town already in the folder.")
     ] = False,
@@ -79,7 +84,9 @@ def import_(
 
 @app.command()
 def show(
-    town: Annotated[str, typer.Argument(help="A bundled town's name, an imported folder or a map file.")],
+    town: Annotated[
+        str, typer.Argument(metavar="T", help="A bundled town's name, an imported folder or a map file.")
+    ],
     as_json: Annotated[
         bool, typer.Option("--json", help="Print JSON, and draw only if --png is given.")
     ] = False,

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import printable
-from .embeddings import Overwrite, Prompts
-from .options import TownOption
+from .options import PromptsOption, TownOption
+from .studies import OverwriteOption
 
 if TYPE_CHECKING:
     from ..training import Trained
@@ -41,16 +41,16 @@ def adapter(
     learning_rate: Rate = 0.004,
     scored: Annotated[int, typer.Option(metavar="N", min=1, help="Held-out places for each answer.")] = 50,
     seed: Seed = 1,
-    prompts: Prompts = None,
+    prompts: PromptsOption = None,
     device: Device = "cpu",
-    overwrite: Overwrite = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Train the adapter for perception=embedded, and score it on held-out parts of the town."""
     from ..training import train_adapter
 
     trained = train_adapter(
         town or "kotka",
-        out,
+        out=out,
         llm=llm,
         embeddings=embeddings,
         steps=steps,
@@ -89,16 +89,16 @@ def lora(
     rank: Annotated[int, typer.Option(metavar="N", min=1, help="The rank of each weight's change.")] = 8,
     scored: Annotated[int, typer.Option(metavar="N", min=1, help="The most situations to hold out.")] = 200,
     seed: Seed = 1,
-    prompts: Prompts = None,
+    prompts: PromptsOption = None,
     device: Device = "cpu",
-    overwrite: Overwrite = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Fine-tune a LoRA on observed choices, and score it on held-out situations."""
     from ..training import train_lora
 
     trained = train_lora(
         choices,
-        out,
+        out=out,
         llm=llm,
         template=template,
         phrasings=phrasings,

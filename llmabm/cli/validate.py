@@ -6,19 +6,12 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError, printable
-from .options import CacheOption, named_values
-from .studies import resumable
+from .options import CacheOption, OneSeedOption, PromptsOption, named_values
+from .studies import FamilyOption, ModelsOrRulesOption, resumable, several
 
 
 def validate(
-    llm: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="M",
-            help="A model as `run` takes it, or 'rules' for the rule-based players. Can be repeated.",
-            show_default="HuggingFaceTB/SmolLM2-1.7B-Instruct",
-        ),
-    ] = None,
+    llm: ModelsOrRulesOption = None,
     profile: Annotated[
         str, typer.Option(metavar="quick|full", help="Short histories and some of the cells, or everything.")
     ] = "quick",
@@ -29,12 +22,7 @@ def validate(
         list[Path] | None,
         typer.Option(metavar="DIR", help="Another folder whose cards to grade with these. Can be repeated."),
     ] = None,
-    family: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="M=FAMILY", help="A model's family, if its name does not tell. Can be repeated."
-        ),
-    ] = None,
+    family: FamilyOption = None,
     game: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B", help="Play only these games, such as dilemma,offers."),
@@ -43,10 +31,8 @@ def validate(
         int | None,
         typer.Option(metavar="N", min=2, help="Runs in a cell.", show_default="30 at baseline, 10 elsewhere"),
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="S", min=0, help="The seed of every draw.")] = 1,
-    prompts: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A folder whose files override the bundled prompts.")
-    ] = None,
+    seed: OneSeedOption = 1,
+    prompts: PromptsOption = None,
     cache: CacheOption = None,
     cost: Annotated[bool, typer.Option("--cost", help="Only say what one whole card would cost.")] = False,
     overwrite: Annotated[
@@ -56,13 +42,13 @@ def validate(
     """Compare a model with people in economic games, and write results.csv and a report card."""
     if out is None and not cost:
         raise InputError("Name a folder for the report card with --out, or add --cost to see only the cost.")
-    families = named_values("--family", "MODEL=FAMILY", "tuned.gguf=llama", family)
-    game = game and [name.strip() for names in game for name in names.split(",")]
+    families = named_values("--family", "M=FAMILY", "tuned.gguf=llama", family)
+    game = several(game)
     from ..lab import games
-    from ..lab.games.cost import in_words
+    from ..lab.games.rehearsal import in_words
 
     if cost or out is None:
-        tokens = games.estimate(profile, games=game, seeds=seeds, prompts=prompts)
+        tokens = games.cost(profile=profile, games=game, seeds=seeds, prompts=prompts)
         for name, count in tokens.items():
             typer.echo(f"{name}: {in_words(count)}")
         typer.echo(f"In all: {in_words(sum(tokens.values()))}. A model that repeats itself takes fewer.")

@@ -3,9 +3,10 @@
 `loop` runs those stages in order. `inbox` is the researcher's side, and needs no model.
 """
 
-from .approvals import Extension, install, read_approved
+from .approvals import Extension, read_approved
 from .inbox import Inbox
 from .loop import ExtensionLoop
 from .requests import Request
+from .uptake import install
 
 __all__ = ["Extension", "ExtensionLoop", "Inbox", "Request", "install", "read_approved"]

@@ -9,7 +9,6 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ..errors import InputError
-from ..model import Model
 from ..world.features import Feature
 from ..world.settings import parse_settings, read_text
 from .requests import FORMAT, RequestId, Topic, read_stored
@@ -105,15 +104,3 @@ def read_approved(given: str | os.PathLike[str]) -> list[Extension]:
             )
         found.append(Extension(name, text))
     return found
-
-
-def install(model: Model, extension: Extension) -> None:
-    """Between steps, put an extension in force, replace its earlier version, or withdraw it."""
-    if extension.text is None:
-        model.rulebook.withdraw(extension.name)
-    else:
-        model.add_feature(parse_feature(extension.text, extension.name), extension=extension.name)
-    step = int(model.time)
-    model._installed.append(
-        {"name": extension.name, "sha256": extension.sha256, "step": step, "day": step // model.steps_per_day}
-    )

@@ -1,10 +1,12 @@
 """Choose which agents to ask, and have each say in its own words what it would do."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..agent import Agent
+from ..deciding import setting
 from ..model import Model
+from ..workings import day_of, news_of, workings
 from ..world.wants import Want
 from .budget import Budget
 from .consult import Consultant
@@ -26,9 +28,9 @@ def choose_askers(model: Model, hearings: list[Hearing], budget: Budget) -> Iter
     Each wish about a want is from a different agent. A want is heard afresh when the news has changed
     and twice as many have it. Within the budget, the commonest wants come first.
     """
-    news, wishes = model._news_now, budget.wishes
+    news, wishes = news_of(model), budget.wishes
     agents = {agent.unique_id: agent for agent in model.agents}
-    lasting = model.wants.lasting(model._day_of_step)
+    lasting = workings(model).wants.lasting(day_of(model))
     for want, ids in sorted(lasting.items(), key=lambda pair: (-len(pair[1]), pair[0])):
         key = f"{want.text}|{want.goal}|{want.action}|{want.closed}"
         earlier = [hearing for hearing in hearings if hearing.want == key]
@@ -60,20 +62,19 @@ async def ask_one(consultant: Consultant, asking: Asking) -> Wish:
             stem = consultant.words.get_one
         elif action and action.verb and action.noun:
             stem, noun = action.verb, action.noun
-    facts = {"text": want.text, "doing": doing, "closed": want.closed}
-    trouble = consultant.prompts.render("extend/trouble", facts).user
-    persona = agent.describe().strip()
+    wrong = {"text": want.text, "doing": doing, "closed": want.closed}
+    trouble = consultant.prompts.render("extend/trouble", wrong).user
+    facts: dict[str, Any] = setting(agent.model, agent.describe().strip())
     words = await consultant.phrase(
         "ask",
         1 + int(agent.draw("wish") * 2**52),
-        news=agent._news(persona),
-        persona=persona,
+        **facts,
         trouble=trouble,
         goal=want.goal,
         noun=noun,
         stem=stem,
     )
-    day, said = agent.model._day_of_step, f"{stem} {words}".strip()
+    day, said = day_of(agent.model), f"{stem} {words}".strip()
     return Wish(
         agent=agent.unique_id, day=day, words=said, trouble=trouble, goal=want.goal, action=want.action
     )

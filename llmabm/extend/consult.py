@@ -15,6 +15,7 @@ from ..llm.questions import Choice, Options, Writing
 from ..llm.scheduler import LLM
 from ..model import Model
 from ..rounds import ask, gather
+from ..workings import workings
 from ..world.settings import read_settings
 
 _ENDS = (".", ";", ":", "!", "?", "\n", '"', "(")
@@ -49,7 +50,7 @@ class Consultant:
     def __init__(self, model: Model, llm: LLM, embedder: Embedder) -> None:
         self.llm, self.embed, self.prompts = llm, embedder, model.prompts
         self.words = read_settings(self.prompts.find("extend/words.toml"), Words)
-        self.ledger, self.on_batch = Ledger(), model.on_batch
+        self.ledger, self.on_batch = Ledger(), workings(model).on_batch
         self.form_weights: NDArray[np.float64] | None = None
 
     def together[T](self, tasks: Iterable[Coroutine[Any, Any, T]]) -> list[T]:

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from ..draws import randomness_kept
 from ..errors import InputError, LLMError, suggest
 from ..llm.embedder import Embedder
 from ..model import Model
 from ..section import Section
+from ..workings import day_of, workings
 from . import story
 from .approvals import Extension
 from .ask import ask_one, choose_askers
@@ -21,7 +23,6 @@ from .inbox import Inbox
 from .requests import Book, Kind, Request, Status, Wish, new_id
 from .store import Store
 from .terminal import review_in_terminal
-from .trial import kept_apart
 from .uptake import Uptake
 from .vocabulary import Vocabulary
 from .workshop import Workshop
@@ -54,6 +55,7 @@ class ExtensionLoop:
         self,
         model: Model,
         folder: str | os.PathLike[str],
+        *,
         review: str = "later",
         author_llm: str | None = None,
         earlier: str | os.PathLike[str] | None = None,
@@ -61,13 +63,12 @@ class ExtensionLoop:
         if review not in _REVIEWS:
             raise InputError(f"review cannot be {review!r}. {suggest(str(review), _REVIEWS)}")
         self.model, self.review, self.inbox = model, review, Inbox(folder)
-        self._author, self._budget = author_llm, Budget.of(model.asking)
+        self._author, self._budget = author_llm, Budget.of(workings(model).asking)
         self._embedder, self._store = Embedder(self._budget.embedder), Store(self.inbox.folder)
         self._uptake = Uptake(model, self._store)
         if author_llm and model.llm and review != "off":
-            model.llm.sibling(
-                author_llm
-            ).identity()  # so that a wrong name fails now, and not days into the run
+            # So that a wrong name fails now, and not days into the run.
+            model.llm.sibling(author_llm).identity()
         if earlier is not None:
             self._uptake.take_over(earlier)
 
@@ -84,8 +85,8 @@ class ExtensionLoop:
 
     def listen(self) -> None:
         """Call at the end of a day. Nobody is asked again on a day that the folder shows is done."""
-        model, day = self.model, self.model._day_of_step
-        if self.review == "off" or model.llm is None or not model.wants.lasting(day):
+        model, day = self.model, day_of(self.model)
+        if self.review == "off" or model.llm is None or not workings(model).wants.lasting(day):
             return
         if self._store.read_book().days_done <= day:
             with self._sitting() as sitting:
@@ -98,7 +99,7 @@ class ExtensionLoop:
     def hear(self, words: str, *, draft: bool = True) -> Request:
         """Judge a wish of your own as if an agent had made it now, and draft and try it if it is new."""
         with self._sitting() as sitting:
-            (request,) = self._file(sitting, [Wish(agent=None, day=self.model._day_of_step, words=words)])
+            (request,) = self._file(sitting, [Wish(agent=None, day=day_of(self.model), words=words)])
             if draft and request.status == "waiting":
                 sitting.workshop.work_on(request)
         return self.inbox.get(request.id)
@@ -130,7 +131,7 @@ class ExtensionLoop:
         model = self.model
         if model.llm is None:
             raise InputError("Wishes need a language model, and this model runs on rules.")
-        with self._store.locked("book"), kept_apart(model):
+        with self._store.locked("book"), randomness_kept(model):
             book = self._store.read_book()
             vocabulary = book.vocabulary = Vocabulary.of(model)
             consultant = Consultant(model, model.llm, self._embedder)

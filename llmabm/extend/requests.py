@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from ..errors import StorageError, explain
+from ..errors import StorageError, check_format, explain
 from ..files import written_whole
 from ..world.text import MB, read_text
 from .vocabulary import Vocabulary
@@ -162,10 +162,7 @@ def read_stored[M: BaseModel](path: Path, schema: type[M]) -> M:
         return schema()
     try:
         data = json.loads(read_text(path, limit=100 * MB))
-        if data["format"] > FORMAT:
-            raise StorageError(
-                f"{path} has format {data['format']}, and this llmabm reads up to {FORMAT}. Upgrade llmabm."
-            )
+        check_format(data["format"], FORMAT, path)
         return schema.model_validate(data)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         cause = explain(error) if isinstance(error, ValidationError) else error

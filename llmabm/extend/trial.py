@@ -5,7 +5,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from numbers import Real
@@ -14,13 +14,16 @@ from types import FunctionType
 from typing import Any
 
 import mesa
-import numpy as np
 
 from ..agent import Agent
+from ..deciding import persona_of
+from ..draws import randomness_kept
 from ..errors import InputError, LLMError, StorageError
 from ..llm.ledger import Ledger
 from ..model import Model
+from ..rounds import askers
 from ..town_model import TownModel
+from ..workings import workings
 from ..world.events import EventLog
 from ..world.features import Feature
 from .approvals import parse_feature, sha256_of
@@ -29,20 +32,20 @@ from .requests import Trial, TrialRow
 _WORTH_SHOWING = 0.01  # a smaller change in a daily column is left out
 
 
-def _cohort(model: Model, feature: Feature, askers: Sequence[int], size: int) -> list[int]:
+def _cohort(model: Model, feature: Feature, asked_by: Sequence[int], size: int) -> list[int]:
     """Pick the agents who get the feature: the commonest kind of asker, and others described alike.
 
     Agents who are alike share their questions, so this keeps a trial cheap. For a researcher's own wish,
     the askers are those who would be offered it now, and failing that the agents are of every kind.
     """
-    agents = {agent.unique_id: agent for agent in model._askers(model.agents)}
-    present = [agents[id_] for id_ in askers if id_ in agents] or _offered(model, feature, agents.values())
+    agents = {agent.unique_id: agent for agent in askers(model.agents)}
+    present = [agents[id_] for id_ in asked_by if id_ in agents] or _offered(model, feature, agents.values())
     if not present:
         return sorted(random.Random(model.seed).sample(sorted(agents), min(size, len(agents))))
     ((description, _),) = Counter(agent.describe() for agent in present).most_common(1)
-    asked, personas = set(present), {agent._persona() for agent in present}
+    asked, personas = set(present), {persona_of(agent) for agent in present}
     alike = [agent for agent in agents.values() if agent.describe() == description]
-    alike.sort(key=lambda agent: (agent not in asked, agent._persona() not in personas))
+    alike.sort(key=lambda agent: (agent not in asked, persona_of(agent) not in personas))
     # Where each agent is described in its own way, the other askers make up the number.
     chosen = dict.fromkeys(alike if len(alike) > 1 else [*alike, *present])
     return sorted(agent.unique_id for agent in islice(chosen, size))
@@ -61,7 +64,7 @@ class _Fork:
 
     def __init__(self, model: Model, ledger: Ledger) -> None:
         self.model = copy.deepcopy(model, {id(model.ledger): ledger, id(model.event_log): EventLog()})
-        self.model.on_batch, self.model.rulebook.warns = None, False
+        workings(self.model).on_batch, self.model.rulebook.warns = None, False
         self.model.rulebook.uses.clear()
         self.rows: list[dict[str, Any]] = []
         self.states: list[dict[int, dict[str, float]]] = []
@@ -74,7 +77,7 @@ class _Fork:
             if int(model.time) % model.steps_per_day == 0:
                 model.event_log.drain()
                 self.rows.append(model.daily[-1] if isinstance(model, TownModel) else model.summarise_day())
-                agents = model._askers(model.agents)
+                agents = askers(model.agents)
                 self.states.append({a.unique_id: model.rulebook.variables_of(a) for a in agents})
             yield
 
@@ -103,15 +106,15 @@ class Trials:
         self._model, self._ledger, self._agents, self._days = model, ledger, agents, days
         self.hindrance = ""
 
-    def run(self, name: str, text: str, askers: Sequence[int]) -> Trial | None:
+    def run(self, name: str, text: str, asked_by: Sequence[int]) -> Trial | None:
         """Try a feature file on agents like those with these ids, unless there is a `hindrance`."""
         if (control := self._control) is None:
             return None
         feature = parse_feature(text, name)
-        among = _cohort(self._model, feature, askers, self._agents)
+        among = _cohort(self._model, feature, asked_by, self._agents)
         trial = Trial(sha256=sha256_of(text), agents=len(among), days=self._days)
         try:
-            with kept_apart(self._model):
+            with randomness_kept(self._model):
                 fork, offered = _Fork(self._model, self._ledger), False
                 fork.model.add_feature(feature, extension=name, among=frozenset(among))
                 for _ in fork.live(self._days):
@@ -123,7 +126,7 @@ class Trials:
             return trial
         if failure := fork.model.rulebook.switched_off.get(name):
             trial.problems.append(failure)
-        elif feature.action and askers and not offered:
+        elif feature.action and asked_by and not offered:
             trial.problems.append("No agent in the trial was ever offered it.")
         trial.unused = bool(feature.action) and not any(
             fork.model.rulebook.uses[a.name] for a in feature.action
@@ -136,7 +139,7 @@ class Trials:
     def _control(self) -> _Fork | None:
         try:
             _refuse_closures(self._model)
-            with kept_apart(self._model):
+            with randomness_kept(self._model):
                 control = _Fork(self._model, self._ledger)
                 list(control.live(self._days))
         except (LLMError, StorageError):
@@ -152,7 +155,7 @@ def _refuse_closures(model: Model) -> None:
     for owner in (model, *model.agents):
         for name, value in getattr(owner, "__dict__", {}).items():
             for cell in value.__closure__ or () if isinstance(value, FunctionType) else ():
-                if isinstance(cell.cell_contents, mesa.Model | mesa.Agent) and name != "on_batch":
+                if isinstance(cell.cell_contents, mesa.Model | mesa.Agent):
                     raise TypeError(f"{name} is a function that refers to the original. Make it a method")
 
 
@@ -175,16 +178,3 @@ def _compared(feature: Feature, among: Sequence[int], *forks: _Fork) -> Iterator
 
 def _effects(feature: Feature) -> list[dict[str, str]]:
     return [action.effects for action in feature.action] + [rule.effects for rule in feature.rule]
-
-
-@contextmanager
-def kept_apart(model: Model) -> Iterator[None]:
-    """Restore the model's and the global random streams, which a user's code may draw from."""
-    states = random.getstate(), np.random.get_state(), model.random.getstate(), model.rng.bit_generator.state
-    try:
-        yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
-        model.random.setstate(states[2])
-        model.rng.bit_generator.state = states[3]

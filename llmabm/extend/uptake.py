@@ -5,6 +5,7 @@ import os
 
 from ..errors import InputError
 from ..model import Model
+from ..workings import workings
 from ..world.features import Feature
 from .approvals import DECISIONS, Extension, extensions_folder, parse_feature, read_approved, read_decisions
 from .checks import check_loads
@@ -13,6 +14,18 @@ from .store import Store
 from .vocabulary import Vocabulary
 
 log = logging.getLogger("llmabm")
+
+
+def install(model: Model, extension: Extension) -> None:
+    """Between steps, put an extension in force, replace its earlier version, or withdraw it."""
+    if extension.text is None:
+        model.rulebook.withdraw(extension.name)
+    else:
+        model.add_feature(parse_feature(extension.text, extension.name), extension=extension.name)
+    step = int(model.time)
+    workings(model).installed.append(
+        {"name": extension.name, "sha256": extension.sha256, "step": step, "day": step // model.steps_per_day}
+    )
 
 
 class Uptake:

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from ..errors import InputError, suggest
 from ..llm.questions import Choice
 from ..model import Model
+from ..rounds import askers
 from ..town_model import TownModel
 from ..world.features import Action, Feature
 from ..world.rulebook import Rulebook
@@ -48,7 +49,7 @@ class Vocabulary(BaseModel):
     @classmethod
     def of(cls, model: Model) -> Self:
         """Describe a model as it is now."""
-        agents = model._askers(model.agents)
+        agents = askers(model.agents)
         extensions = list(model.rulebook.extensions.values())
         vocabulary = cls(
             facts={name: _values(path, agents) for name, path in model.facts.items()},

@@ -11,8 +11,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-__all__ = ["Evidence", "Grade", "family_of", "grade"]
-
 TIERS = ("not supported", "exploratory", "robust", "transferable")
 STABLE = 0.8
 FAMILIES = 3

@@ -43,9 +43,9 @@ class Distribution(Mapping[str, float]):
     def __init__(
         self,
         log_scores: Mapping[str, float],
+        *,
         temperature: float = 1.0,
         offsets: Mapping[str, float] | None = None,
-        *,
         source: Source = "llm",
     ) -> None:
         check_temperature(temperature)
@@ -94,7 +94,9 @@ class Distribution(Mapping[str, float]):
         if (found := self._adjusted.get(key)) is None:
             if len(self._adjusted) >= 64:  # offsets that vary by agent must not pile up
                 self._adjusted.clear()
-            found = Distribution(self.log_scores, temperature, offsets, source=self.source)
+            found = Distribution(
+                self.log_scores, temperature=temperature, offsets=offsets, source=self.source
+            )
             self._adjusted[key] = found
         return found
 

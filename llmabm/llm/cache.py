@@ -14,11 +14,18 @@ from itertools import batched
 from pathlib import Path
 from typing import Any
 
-from ..errors import StorageError
+from ..errors import StorageError, check_format
 from ..files import cannot_write
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"LABM")
+_LOCK_ERRORS = (
+    sqlite3.SQLITE_IOERR_LOCK,
+    sqlite3.SQLITE_IOERR_RDLOCK,
+    sqlite3.SQLITE_IOERR_UNLOCK,
+    sqlite3.SQLITE_IOERR_CHECKRESERVEDLOCK,
+)
+_USE_LOCAL = "To use a file on a local disk, name it with --cache."
 
 
 class AnswerCache:
@@ -86,21 +93,24 @@ class AnswerCache:
             )
         elif found[0] != _APPLICATION_ID:
             raise StorageError(f"{self.path} is another program's database. Name another file with --cache.")
-        elif found[1] > FORMAT:
-            raise StorageError(
-                f"The cache {self.path} has format {found[1]}, and this llmabm reads up to {FORMAT}. "
-                "Upgrade llmabm, or name another file with --cache."
-            )
+        check_format(found[1], FORMAT, f"The cache {self.path}", remedy="name another file with --cache")
 
     def _describe(self, error: sqlite3.Error) -> StorageError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        code = getattr(error, "sqlite_errorcode", 0)
+        if code in _LOCK_ERRORS:
+            return StorageError(f"The disk that holds the cache {self.path} cannot lock files. {_USE_LOCAL}")
+        code &= 0xFF
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             return StorageError(
                 f"The cache {self.path} could not be written ({error}): the disk is full or failing. "
                 "Free some space and run again. The answers stored so far are safe."
             )
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-            return StorageError(f"Another process has kept the cache {self.path} locked for two minutes.")
+            # SQLite reports a network disk that refuses every lock (ENOLCK) in the same way.
+            return StorageError(
+                f"The cache {self.path} could not be locked for two minutes. Either another process holds "
+                f"it, or it is on a network disk without locks. {_USE_LOCAL}"
+            )
         if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM):
             return StorageError(f"The cache {self.path} is not a file that you can write to ({error}).")
         return self._damaged(str(error))

@@ -6,11 +6,10 @@ cached. So a resumed, replayed or swept run emulates the same questions in the s
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from importlib.util import find_spec
 from numbers import Real
 from typing import Any, cast
 
-from ..errors import InputError
+from ..errors import InputError, require
 from ..section import Section
 from .answers import Answer, Distribution, Source
 from .emulation import findings
@@ -137,8 +136,7 @@ def _check(emulate: object, small_llm: object, llm_for: object) -> None:
                 "emulate is the mean total-variation error to tolerate: a number between 0 and 1 such as "
                 f"0.05, or none for no emulator. It cannot be {emulate!r}."
             )
-        if find_spec("sklearn") is None:
-            raise InputError("The emulator needs scikit-learn. Run: pip install 'llmabm[emulate]'")
+        require("sklearn", "emulate", "The emulator")
     if not isinstance(llm_for, Mapping | None) or not all(isinstance(key, str) for key in llm_for or ()):
         raise InputError(
             f"llm_for maps templates to models, as in --set llm_for.lockdown/where=MODEL, not {llm_for!r}."

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import weakref
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -19,6 +20,10 @@ from .soft import SoftTokens
 
 _ERROR_LEVEL = 4
 _CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
+_DECODERS_ONLY = (
+    "Sharing prefixes needs a decoder-only transformer, "
+    "not a recurrent, hybrid, diffusion or embedding model."
+)
 
 _errors: deque[str] = deque(maxlen=3)
 
@@ -47,8 +52,13 @@ class Weights:
         model = cpp.llama_model_load_from_file(os.fsencode(path), params)
         if not model:
             reason = _reason()
-            if "unknown model architecture" in reason:
+            if re.search("unknown (model architecture|pre-tokenizer|tokenizer)", reason):
                 raise LLMError(f"{path} has an unsupported architecture ({reason}). Choose another model.")
+            if re.search("allocat|out of memory", reason, re.IGNORECASE):
+                raise LLMError(
+                    f"There is too little memory for {path} ({reason}). Choose a smaller model or, on a GPU, "
+                    "fewer `gpu_layers`."
+                )
             raise LLMError(
                 f"The model {path} is corrupt or incomplete ({reason}). Delete it and fetch it again."
             )
@@ -56,10 +66,7 @@ class Weights:
         weakref.finalize(self, cpp.llama_model_free, model)
         unusable = (cpp.llama_model_is_recurrent, cpp.llama_model_is_hybrid, cpp.llama_model_has_encoder)
         if any(test(model) for test in (*unusable, cpp.llama_model_is_diffusion)):
-            raise LLMError(
-                f"{path} has an unsupported architecture. Sharing prefixes needs a decoder-only transformer, "
-                "not a recurrent, hybrid, diffusion or encoder model."
-            )
+            raise LLMError(f"{path} has an unsupported architecture. {_DECODERS_ONLY}")
         # A LoRA is freed along with its model.
         self.lora = cpp.llama_adapter_lora_init(model, os.fsencode(lora)) if lora else None
         if lora and not self.lora:
@@ -140,6 +147,8 @@ class Context:
         self._memory = cpp.llama_get_memory(context)
         self._batch = cpp.llama_batch_init(self.batch_size, 0, self.sequences)
         weakref.finalize(self, _free_context, context, self._batch, weights)
+        if not self._memory:  # as for BERT and its like, which read a text whole
+            raise LLMError(f"The model has an unsupported architecture. {_DECODERS_ONLY}")
         if weights.lora:
             loras, scales = (cpp.llama_adapter_lora_p_ctypes * 1)(weights.lora), (ctypes.c_float * 1)(1.0)
             if cpp.llama_set_adapters_lora(context, loras, 1, scales):
@@ -198,7 +207,8 @@ class Context:
 
     def trim(self, sequence: int, length: int) -> None:
         """Cut a sequence down to `length` cells."""
-        cpp.llama_memory_seq_rm(self._memory, sequence, length, -1)
+        if not cpp.llama_memory_seq_rm(self._memory, sequence, length, -1):
+            raise LLMError(f"This model's memory cannot be cut back to a prefix. {_DECODERS_ONLY}")
 
     def clear(self) -> None:
         """Empty the KV cache."""

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from .answers import Score, Written
 from .prefix_store import Logits, Tokens
-from .prefix_tree import Job, PrefixTree
+from .prefix_tree import Job, PrefixTree, cells_in
 from .questions import Prompt, Writing
 from .sampling import Writer
 from .soft_chat import SoftChatFormat
@@ -22,6 +24,7 @@ _METHOD = 1
 # Enough for the prefixes of a few dozen personas. On the default model a cell takes 192 kB.
 _STARTING_CELLS = 1536
 _CONTINUATIONS_PER_JOB = 64
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 class LocalBackend:
@@ -31,6 +34,8 @@ class LocalBackend:
         for name, value in (("context", context), ("threads", threads)):
             if value is not None and (not isinstance(value, int) or value < 1):
                 raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
+        if not isinstance(gpu_layers, int):
+            raise InputError(f"gpu_layers must be a whole number, or -1 for all, not {gpu_layers!r}.")
         self._source, self._fixed_cells, self._gpu_layers = source, context, gpu_layers
         self._threads = threads or usable_cores()
         self._loaded: tuple[Weights, SoftChatFormat] | None = None
@@ -94,6 +99,16 @@ class LocalBackend:
         for batch in self._counted(context, tree.write(jobs, pick)):
             yield [(index, writers.pop(index).result()) for index in batch]
 
+    def count_tokens(
+        self, requests: Sequence[tuple[Prompt, Sequence[str]]], writings: Sequence[Writing]
+    ) -> int:
+        """Count what `score` and `generate` would decode, if every text ran to its limit."""
+        weights, chat = self._load()
+        jobs = [Job(chat.encode(each.prompt)[0], room=each.max_tokens - 1) for each in writings]
+        for tokens, texts in (chat.encode(*request) for request in requests):
+            jobs += [Job(tokens, some) for some in _groups(texts, weights.trained_context)]
+        return cells_in(jobs)
+
     def close(self) -> None:
         """Free the weights. They load again when next needed."""
         self._loaded = self._running = None
@@ -138,8 +153,12 @@ class LocalBackend:
 
 
 def usable_cores() -> int:
-    """Count the cores that this process may use, which a batch system may have limited."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Count the cores that this process may use, which a batch system or a container may have limited."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # there is no such file, or it says "max"
+        quota, period = map(int, _CPU_QUOTA.read_text().split())
+        cores = min(cores, max(1, quota // period))
+    return cores
 
 
 def _groups(texts: Sequence[Tokens], room: int) -> Iterator[tuple[Tokens, ...]]:

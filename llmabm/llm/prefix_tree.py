@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import batched
+from itertools import batched, pairwise
 
 import numpy as np
 
@@ -34,6 +34,16 @@ class Job:
         """The branches that nothing extends. Each needs a sequence."""
         inner = {branch[:-1] for branch in self.branches if branch}
         return [branch for branch in self.branches if branch not in inner]
+
+
+def cells_in(jobs: Sequence[Job]) -> int:
+    """Count the tokens of some jobs as one tree, which is what they cost if no prefix is evicted."""
+    prefixes = sorted(job.prompt[:-1] for job in jobs)
+    shared = sum(
+        next((i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), len(one))
+        for one, other in pairwise(prefixes)
+    )
+    return sum(map(len, prefixes)) - shared + sum(len(job.branches) + job.room for job in jobs)
 
 
 @dataclass

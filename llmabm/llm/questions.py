@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -41,6 +41,7 @@ class Prompt:
     user: str
     system: str = ""
     reply: str = ""
+    _: KW_ONLY
     template: str = field(default="", compare=False)
     facts: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     soft: tuple[tuple[int, SoftTokens], ...] = field(default=(), repr=False)

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from ..errors import InputError
 from ..files import cache_home
@@ -22,6 +22,18 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _MEMORY_LIMIT = 200_000
 
 type _Rows = dict[bytes, Any]
+type _Keys = Mapping[Question, list[bytes]]
+
+
+class Forecast(NamedTuple):
+    """How many distinct questions there are, how many the cache lacks, and the tokens that those need.
+
+    `tokens` is None for a server. It takes every text to run to its limit, and no prefix to be evicted.
+    """
+
+    distinct: int
+    uncached: int
+    tokens: int | None
 
 
 class LLM:
@@ -126,21 +138,33 @@ class LLM:
         ledger.record(counts, self._answers)
         return [self._answers[question] for question in questions]
 
+    def forecast(self, questions: Sequence[Question]) -> Forecast:
+        """Count what `answer` would evaluate. Weights load only to tokenize what is not cached."""
+        distinct, identity = dict.fromkeys(questions), self.identity()
+        _, missing = self._look_up([q for q in distinct if q not in self._answers], identity)
+        if not missing or not isinstance(self._backend, LocalBackend):
+            return Forecast(len(distinct), len(missing), None if missing else 0)
+        requests, _, writings = self._requests(missing, lists_options(identity))
+        return Forecast(len(distinct), len(missing), self._backend.count_tokens(requests, writings))
+
+    def _look_up(self, questions: list[Question], identity: Mapping[str, str]) -> tuple[_Keys, _Keys]:
+        """Read stored rows into memory. Return the keys of every question, and of those that lack a row."""
+        keys = {q: _row_keys(q, identity["fingerprint"], lists_options(identity)) for q in questions}
+        if self._cache:
+            self._rows |= self._cache.get({k for each in keys.values() for k in each if k not in self._rows})
+        return keys, {q: each for q, each in keys.items() if not all(key in self._rows for key in each)}
+
     def _look_up_or_evaluate(
         self, questions: list[Question], ledger: Ledger, on_batch: Callable[[int, int], None] | None
     ) -> None:
         identity = self._backend.identity()
         for soft in {soft for question in questions for _, soft in question.prompt.soft}:
             check_reader(identity, soft.model, soft.model_name)
-        listed = lists_options(identity)
-        keys = {question: _row_keys(question, identity["fingerprint"], listed) for question in questions}
-        if self._cache:
-            self._rows |= self._cache.get({k for each in keys.values() for k in each if k not in self._rows})
-        missing = {q: each for q, each in keys.items() if not all(key in self._rows for key in each)}
+        keys, missing = self._look_up(questions, identity)
         if missing:
             started, decoded = time.perf_counter(), self.tokens_decoded
             try:
-                for rows in self._evaluate(missing, listed, on_batch or (lambda done, total: None)):
+                for rows in self._evaluate(missing, lists_options(identity), on_batch or _ignore):
                     self._save(rows)
             finally:
                 ledger.tokens_decoded += self.tokens_decoded - decoded
@@ -149,21 +173,26 @@ class LLM:
         for question, each in keys.items():
             self._answers[question] = _from_rows(question, (self._rows[key] for key in each))
 
-    def _evaluate(
-        self, missing: Mapping[Question, list[bytes]], listed: bool, on_batch: Callable[[int, int], None]
-    ) -> Iterator[_Rows]:
+    def _requests(
+        self, missing: _Keys, listed: bool
+    ) -> tuple[list[tuple[Prompt, list[str]]], list[dict[str, bytes]], list[Writing]]:
+        """Return each prompt with the texts that it lacks, the keys of those texts, and what to write."""
         wanted: dict[tuple[Prompt, tuple[str, ...]], dict[str, bytes]] = {}
         for question, keys in missing.items():
             if isinstance(question, Choice):
                 pairs = zip(question.texts, keys, strict=True)
                 request = wanted.setdefault((question.prompt, question.texts if listed else ()), {})
                 request.update(pair for pair in pairs if listed or pair[1] not in self._rows)
-        texts = list(wanted.values())
-        writings = [question for question in missing if isinstance(question, Writing)]
-        done, total = 0, len(wanted) + len(writings)
+        requests = [(prompt, list(each)) for (prompt, _), each in wanted.items()]
+        return requests, list(wanted.values()), [q for q in missing if isinstance(q, Writing)]
+
+    def _evaluate(
+        self, missing: _Keys, listed: bool, on_batch: Callable[[int, int], None]
+    ) -> Iterator[_Rows]:
+        requests, texts, writings = self._requests(missing, listed)
+        done, total = 0, len(requests) + len(writings)
         on_batch(done, total)
-        if wanted:
-            requests = [(prompt, list(each)) for (prompt, _), each in wanted.items()]
+        if requests:
             for scored in self._backend.score(requests):
                 yield {k: s for i, scores in scored for k, s in zip(texts[i].values(), scores, strict=True)}
                 on_batch(done := done + len(scored), total)
@@ -201,6 +230,10 @@ class LLM:
 def lists_options(identity: Mapping[str, str]) -> bool:
     """Tell whether a model is shown the options, so that each one's score depends on the others."""
     return identity.get("options") == "listed"
+
+
+def _ignore(done: int, total: int) -> None:
+    pass
 
 
 def _row_keys(question: Question, fingerprint: str, listed: bool) -> list[bytes]:

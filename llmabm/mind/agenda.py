@@ -4,7 +4,8 @@ import math
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from ..agent import Decision
+from ..acting import attempt
+from ..deciding import Decision
 from ..errors import InputError
 from ..llm.questions import Choice, Options, Prompt
 from ..town_agent import TownAgent
@@ -99,7 +100,7 @@ class Agenda:
             if to_its_end:
                 agent.model.return_home(agent, math.ceil(step.end - now(model)))
         else:
-            worked = agent._attempt(action) if declared else True
+            worked = attempt(agent, action) if declared else True
             model.record_event(agent, action.name, outcome="done" if worked else "failed", decision=decision)
         if worked and self._is_notable(step):
             words, doing = words_of(model), self.doing(action)

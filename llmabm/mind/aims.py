@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..deciding import setting
 from ..llm.embedder import EXACT_LENGTH
 from ..world.features import Action
 from .asking import finish_sentence, question_for
@@ -19,7 +20,7 @@ async def set_aim(memory: Memory, persona: str, actions: Sequence[Action], token
     agent, words = memory.agent, words_of(memory.agent.model)
     day = words.day(agent.model, now(agent.model))
     memories = await memory.recollect(words.say("about_the_day", day=day), tokens=tokens)
-    prompt = question_for(agent, "aim", news=agent._news(persona), persona=persona, memories=memories)
+    prompt = question_for(agent, "aim", **setting(agent.model, persona), memories=memories)
     if not (aim := await finish_sentence(agent, prompt, _AIM_TOKENS)):
         return []
     vectors = memory._embed([aim, *(text for action in actions for text in action.means or action.says)])

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..agent import Agent
+from ..deciding import persona_of, setting
 from ..llm.embedder import EXACT_LENGTH
 from ..town_agent import TownAgent
 from .asking import question_for
@@ -104,8 +105,8 @@ class Conversation:
         self._lines.append(self._words.say("line", name=memory.name, words=text))
 
     def _setting(self, agent: Agent) -> dict[str, object]:
-        persona = self._society.about(agent) if self._society.about else agent._persona()
-        return {"news": agent._news(persona), "persona": persona, "tied": self._tied}
+        persona = self._society.about(agent) if self._society.about else persona_of(agent)
+        return {**setting(agent.model, persona), "tied": self._tied}
 
 
 def _as_told(record: Record) -> str:

@@ -10,16 +10,18 @@ from functools import partial
 from typing import Any
 
 from ..agent import Agent
+from ..deciding import persona_of, setting
+from ..draws import randomness_kept
 from ..errors import InputError
 from ..llm.answers import Answer, Distribution, Written
 from ..llm.dispatch import Dispatcher
 from ..llm.ledger import Ledger
 from ..llm.questions import Choice, Options, Prompt, Question, Writing
 from ..llm.templates import Templates
-from ..rounds import ask
+from ..rounds import ask, gather
 from ..town_agent import TownAgent
+from ..workings import workings
 from ..world.settings import read_text
-from .asking import randomness_kept, together
 from .memory import check_kinds, find_memory, in_order
 from .records import Recalled, sentence
 from .words import now, words_of
@@ -65,13 +67,8 @@ class Interview:
         lines = [textwrap.fill(f"{who}: {self.answer}{'...' if self.cut else ''}", 110)]
         lines += [f"  {p:.2f}  {option}" for option, p in (self.probabilities or {}).items()]
         if not self.memories:
-            return "\n".join(
-                [
-                    *lines,
-                    "",
-                    f"It {'recalled nothing that fits the token budget' if self.name else 'has no memory'}.",
-                ]
-            )
+            why = "recalled nothing that fits the token budget" if self.name else "has no memory"
+            return "\n".join([*lines, "", f"It {why}."])
         lines += ["", "score  recency  importance  relevance  memory"]
         for record, recency, importance, relevance, score in self.memories:
             evidence = f" (from {', '.join(f'#{n}' for n in record.evidence)})" if record.evidence else ""
@@ -153,8 +150,7 @@ async def _brief(
         recalled = await memory.recall(question, limit=limit, tokens=tokens, hide=hide)
         words, time = words_of(agent.model), now(agent.model)
         when = words.say("now", day=words.day(agent.model, time), time=words.hour(time))
-    persona = agent._persona()
-    facts = {"news": agent._news(persona), "persona": persona, "name": name, "memories": in_order(recalled)}
+    facts = {**setting(agent.model, persona_of(agent)), "name": name, "memories": in_order(recalled)}
     return facts | {"when": when}, tuple(recalled)
 
 
@@ -169,7 +165,7 @@ def _off_the_record[T](
     # Templates of its own, because the model's note which files the run has used.
     prompts = Templates(model.prompts.folders, read_text)
     # Likewise a dispatcher with the model's routes and none of its emulators, which learn from what they see.
-    dispatcher = Dispatcher(emulate=None, small_llm=None, llm_for=model.dispatcher._llm_for)
+    dispatcher = Dispatcher(emulate=None, small_llm=None, llm_for=workings(model).llm_for)
 
     def answer(some: Sequence[Question]) -> Sequence[Answer]:
         if model.llm is None:
@@ -177,4 +173,4 @@ def _off_the_record[T](
         return dispatcher.answer(model.llm, some, Ledger(), model.seed)
 
     with randomness_kept(model):
-        return together((task(*pair, prompts) for pair in pairs), {agent for agent, _ in pairs}, answer)
+        return gather((task(*pair, prompts) for pair in pairs), answer, [agent for agent, _ in pairs])

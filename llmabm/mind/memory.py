@@ -67,7 +67,7 @@ class Memory:
         self._stream = Stream(decay, (weights[0], weights[1], weights[2]))
         self._first_of: dict[str, int] = {}
         self._rated = 0
-        agent._memory_stream = self
+        agent._llmabm_memory = self
 
     def __len__(self) -> int:
         return len(self._stream.records)
@@ -209,7 +209,7 @@ class Memory:
 
 def find_memory(agent: Agent) -> Memory | None:
     """Return an agent's memory, whatever the agent calls it."""
-    return getattr(agent, "_memory_stream", None)
+    return getattr(agent, "_llmabm_memory", None)
 
 
 def check_memory(memory: object, part: str) -> Memory:

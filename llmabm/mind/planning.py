@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
-from ..agent import Decision
+from ..deciding import Decision, persona_of, setting
 from ..errors import InputError
 from ..llm.questions import Options
 from .agenda import Agenda, Where
@@ -128,7 +128,7 @@ class Planner:
         in_mind = [*(each.record for each in recalled), *because]
         # In alphabetical order, so that more agents ask the very same question.
         memories = " ".join(sorted(set(map(_gist, in_mind))))
-        self._facts = {"news": agent._news(persona), "persona": persona, "day": day, "memories": memories}
+        self._facts = {**setting(model, persona), "day": day, "memories": memories}
         events = await self._events(in_mind)
         bounds = {self._midnight + hour for hour in self._hours} | {each.step.start for each in events}
         bounds |= {each.step.end for each in events if each.step.end > max(bounds)}
@@ -231,7 +231,7 @@ class Planner:
     def _persona(self) -> str:
         agent = self.agent
         told = agent.model.rulebook.told(agent)
-        return f"{self._about(agent).strip()} {told}".strip() if self._about else agent._persona()
+        return f"{self._about(agent).strip()} {told}".strip() if self._about else persona_of(agent)
 
     def _is_striking(self, record: Record) -> bool:
         known = record.news and self.memory.first_heard(record.news.topic) != record

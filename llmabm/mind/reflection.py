@@ -2,6 +2,7 @@
 
 import math
 
+from ..deciding import persona_of
 from .asking import awaited, finish_sentence, question_for
 from .memory import Memory, check_memory, in_order
 from .records import Record, check_counts, check_range
@@ -68,7 +69,7 @@ class Reflection:
         insights: dict[str, Record] = {}
         for number in range(self._insights):
             question, evidence = questions[number % len(questions)], found[number % len(questions)]
-            facts = {"persona": agent._persona(), "memories": in_order(evidence), "question": question}
+            facts = {"persona": persona_of(agent), "memories": in_order(evidence), "question": question}
             prompt = question_for(agent, "insight", **facts)
             text = await finish_sentence(agent, prompt, _INSIGHT_TOKENS) if evidence else ""
             if text and text not in insights:
@@ -86,7 +87,7 @@ class Reflection:
             if (cost := count_tokens(record.text)) <= left:
                 latest.insert(0, record.text)
                 left -= cost
-        prompt = question_for(agent, "wonder", persona=agent._persona(), memories=" ".join(latest))
+        prompt = question_for(agent, "wonder", persona=persona_of(agent), memories=" ".join(latest))
         count = self._questions if latest else 0
         written = [await finish_sentence(agent, prompt, _QUESTION_TOKENS) for _ in range(count)]
         return [words.say("question", words=text) for text in dict.fromkeys(written) if text]

@@ -4,6 +4,7 @@ import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -11,10 +12,12 @@ import networkx as nx
 import pandas as pd
 
 from ..agent import Agent
+from ..draws import draw
 from ..errors import InputError
+from ..rounds import gather
 from ..town_agent import TownAgent
 from ..town_model import TownModel
-from .asking import together
+from ..workings import answer
 from .conversation import Conversation
 from .memory import Memory, find_memory
 from .records import News, check_counts, check_range, sentence
@@ -106,7 +109,7 @@ class Society:
         if not members:
             return
         model, self._talks = members[0].model, self._talks + 1
-        stream = random.Random(model._draw(f"talk {self._talks}"))
+        stream = random.Random(draw(model, f"talk {self._talks}"))
         present = set(members)
         self.graph.remove_nodes_from(self._memories.keys() - {agent.unique_id for agent in members})
         if meetings is not None:
@@ -122,7 +125,7 @@ class Society:
             if agent.draw(f"call {self._talks}") < self.calls and ties:
                 chances.append((agent, ties[int(agent.draw(f"whom {self._talks}") * len(ties))], False))
         held = (Conversation(self, *chance).hold() for chance in self._within_limits(chances))
-        together(held, members, model._answer)
+        gather(held, partial(answer, model), members)
 
     def tell(
         self, speaker: Agent, listener: Agent, text: str, news: News | None = None, place: str | None = None

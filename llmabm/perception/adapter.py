@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
-from ..errors import InputError, require
+from ..errors import InputError, check_format, require
 from ..files import written_whole
 from ..llm.soft import SoftTokens
 from ..world.text import MB, check_size, fold
@@ -76,11 +76,7 @@ class PlaceAdapter:
         try:
             with safe_open(path, "np") as file:  # type: ignore[no-untyped-call,unused-ignore]
                 about = json.loads((file.metadata() or {})[_METADATA])
-                if about["format"] > FORMAT:
-                    raise InputError(
-                        f"{path} has format {about['format']}, and this llmabm reads up to {FORMAT}. "
-                        "Upgrade llmabm."
-                    )
+                check_format(about["format"], FORMAT, path)
                 adapter = cls(About.model_validate(about), {name: file.get_tensor(name) for name in SHAPES})
         except (
             SafetensorError,

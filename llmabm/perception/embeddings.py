@@ -20,13 +20,14 @@ from ..files import written_whole
 from ..world.maps import load_town
 from ..world.town import KINDS, Town
 from .found import FORMAT, METADATA, Found, Stored
+from .paths import destination
 from .rasters import is_geotiff, read_rasters
 from .surroundings import Surroundings
 from .tables import read_vectors
 
 log = logging.getLogger("llmabm")
 
-#: Raise the number whenever the default embedding changes, so that older adapters are refused.
+#: A new default embedding gets a new number. This one stays, for the adapters that were trained on it.
 FROM_MAP = "map/1"
 MIN_COVERAGE = 0.8
 
@@ -76,15 +77,17 @@ class PlaceEmbeddings:
             )
         return lines
 
-    def save(self, path: str | Path) -> None:
+    def save(self, out: str | Path, *, overwrite: bool = False) -> Path:
         """Write a Parquet table by place id, which is quick to read and small enough for a run folder."""
+        path = destination(out, ".parquet", overwrite)
         ids = self.town.places["id"][self.covered].tolist()
         table = pa.table([pa.array(ids), *self.vectors[self.covered].T], names=["id", *self.columns])
         stored = Stored(format=FORMAT, town=self.town.fingerprint, recipe=self.recipe, notes=self.notes)
-        with written_whole(Path(path).expanduser()) as scratch:
+        with written_whole(path) as scratch:
             pq.write_table(
                 table.replace_schema_metadata({METADATA: json.dumps(stored.model_dump())}), scratch
             )
+        return path
 
     @property
     def recipe(self) -> str:

@@ -12,6 +12,7 @@ from ..errors import InputError, suggest
 from ..llm.soft import SoftTokens, check_reader
 from ..prompting import templates
 from ..section import Section
+from ..workings import workings
 from .adapter import PlaceAdapter
 from .codebook import Codebook
 from .describing import Neighbourhoods, Words
@@ -146,7 +147,7 @@ class Perception:
 
 
 def describe_neighbourhoods(
-    embeddings: PlaceEmbeddings, neighbourhoods: int = NEIGHBOURHOODS, prompts: str | Path | None = None
+    embeddings: PlaceEmbeddings, neighbourhoods: int = NEIGHBOURHOODS, *, prompts: str | Path | None = None
 ) -> Section:
     """Return the kinds of neighbourhood that "described" would tell of, as a `table` and a `figure`."""
     _check_clusters("neighbourhoods", neighbourhoods)
@@ -178,7 +179,7 @@ def _adapter_for(model: "TownModel", path: str | Path | None) -> tuple[PlaceAdap
     adapter = PlaceAdapter.read(path)
     if model.llm is None:
         return adapter, []
-    identities = [llm.identity() for llm in model.dispatcher.answering(model.llm)]
+    identities = [llm.identity() for llm in workings(model).dispatcher.answering(model.llm)]
     able = (each for each in identities if each.get("sha256") == adapter.about.model and "server" not in each)
     check_reader(reader := next(able, identities[0]), adapter.about.model, adapter.about.model_name)
     doubt = "The adapter was trained without this run's LoRA, so its held-out scores may not apply."

@@ -18,7 +18,7 @@ import pyproj
 import shapely
 from scipy.sparse import coo_array
 
-from ..errors import InputError, suggest
+from ..errors import InputError, check_format, suggest
 from ..world.maps.layers import read_layers
 from ..world.maps.raw import Record
 from ..world.maps.sources import map_files
@@ -143,10 +143,8 @@ def _layers(file: Any) -> list[Any]:
 
 
 def _stored(path: Path, text: bytes) -> Stored:
-    if (found := (content := json.loads(text))["format"]) > common.FORMAT:
-        raise InputError(
-            f"{path} has format {found}, and this llmabm reads up to {common.FORMAT}. Upgrade llmabm."
-        )
+    content = json.loads(text)
+    check_format(content["format"], common.FORMAT, path)
     return Stored.model_validate(content)
 
 

@@ -3,9 +3,11 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, get_args
 
 from ..errors import InputError, suggest
+from ..files import bundled
 from ..llm.scheduler import DEFAULT_MODEL, LLM
 from ..model import LLMSource, Model, parameters_of
 from ..town_model import TownModel
@@ -83,9 +85,13 @@ def day_row(model: Model, day: int) -> dict[str, Any]:
 def warn_of_unused_settings(model: Model) -> None:
     """After a run, point out the prompt files and offsets that made no difference to it."""
     for path in model.prompts.unused() if model.llm else ():
-        log.warning(
-            "The run never used %s. To override a bundled prompt, give it the same subfolder and name.", path
-        )
+        # A copy of one of the lab's rewordings is not misnamed. This run just did not reach its question.
+        rewordings = (each for each in bundled("prompts").glob("lab/**/*") if each.name == path.name)
+        if path.read_bytes() not in map(Path.read_bytes, rewordings):
+            log.warning(
+                "The run never used %s. To override a bundled prompt, give it the same subfolder and name.",
+                path,
+            )
     offered = {option for question in model.ledger.answers for option in getattr(question, "options", ())}
     for name in sorted(model.choice_offsets.keys() - offered):
         log.warning("The offset %r had no effect: the language model was never offered that option.", name)

@@ -13,7 +13,7 @@ from ..errors import InputError, LLMABMError
 from ..extend import Extension, Inbox
 from ..files import cannot_write
 from ..world.text import read_text
-from .inputs import INPUTS
+from .input_files import INPUTS
 from .journal import JOURNAL
 
 OUTPUTS = ("daily.csv", "events.parquet", "answers.parquet", "report.html")
@@ -83,7 +83,10 @@ def lock(folder: Path) -> BaseFileLock:
         folder.mkdir(parents=True, exist_ok=True)
         held.acquire(timeout=0)
     except Timeout:
-        raise InputError(f"Another process is running {folder}. Wait for it, or stop it first.") from None
+        raise InputError(
+            f"Another process is running {folder}. Wait for it, or stop it first. If it was killed on "
+            f"another machine, delete {folder / _LOCK}."
+        ) from None
     except OSError as error:
         raise cannot_write(folder, error) from error
     for leftover in folder.glob(".partial-*"):  # of a process that was killed
@@ -158,8 +161,9 @@ def _users_files(run: Path) -> Iterator[Path]:
 
 
 def _contents(folder: Path) -> list[Path]:
-    ignored = (_LOCK, ".DS_Store")
-    return [p for p in folder.iterdir() if p.name not in ignored and not p.name.startswith(".partial-")]
+    # On network disks, NFS renames a deleted file that is still open to .nfs*, and macOS adds ._* files.
+    names, starts = (_LOCK, ".DS_Store"), (".partial-", ".nfs", "._")
+    return [p for p in folder.iterdir() if p.name not in names and not p.name.startswith(starts)]
 
 
 def _move(source: Path, target: Path) -> None:

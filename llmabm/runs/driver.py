@@ -14,15 +14,17 @@ from ..extend import ExtensionLoop
 from ..files import written_whole
 from ..model import Model
 from ..section import Section
+from ..workings import workings
 from ..world.events import SCHEMA, Event
 from ..world.tables import write_csv
 from .building import day_row
 from .entries import Step
-from .folder import describe_run, plain, write_answers, write_record
+from .folder import describe_run, write_answers, write_record
 from .journal import History
 from .recording import Recorder
 from .report import write_report
 from .spool import Spool
+from .values import plain
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Driver:
         """Whether the planned days are done, or the model has asked to stop and its day is over."""
         per_day = self.model.steps_per_day
         stopped = self.steps > 0 and self.steps % per_day == 0 and not self.model.running
-        return (stopped and self.model.failure is None) or self.steps >= self.days * per_day
+        return (stopped and workings(self.model).failure is None) or self.steps >= self.days * per_day
 
     def _take_step(self) -> None:
         model, started, asked = self.model, time.perf_counter(), self.model.ledger.decisions

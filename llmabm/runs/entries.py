@@ -20,7 +20,7 @@ class Start(BaseModel):
     """The first line: all that is needed to build the model again.
 
     Attributes:
-        stored: The parameters that were given, as `inputs.store_parameters` encodes them.
+        stored: The parameters that were given, as `store_parameters` encodes them.
         shown: The same, as run.json shows them.
         rules: Whether the run has no language model.
         origins: Versions and hashes of what the folder does not hold, to explain a divergence.

@@ -1,18 +1,15 @@
 """The files of a run folder, other than its report."""
 
 import json
-import os
 import platform
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import date
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from itertools import batched
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -22,6 +19,8 @@ from ..llm.ledger import Ledger
 from ..llm.questions import Choice, Question, Writing
 from ..model import Model, parameters_of
 from ..town_model import TownModel
+from ..workings import workings
+from .values import plain
 
 FORMAT = 1
 
@@ -68,7 +67,7 @@ def describe_run(
         "prompts": dict(sorted(model.prompts.used.items())),
         "features": [feature.model_dump(exclude_defaults=True) for feature in model.rulebook.in_force],
         "extensions": model.extensions,
-        "emulation": model.dispatcher.record(),
+        "emulation": workings(model).dispatcher.record(),
         "results": model.report_results() if results else {},
         "stats": model.ledger.stats | {"seconds": round(seconds, 3)},
     }
@@ -121,16 +120,3 @@ def _answer_row(question: Question, answer: Answer) -> dict[str, Any]:
 
 def _as_json(value: Any) -> str:
     return json.dumps(plain(value), ensure_ascii=False)
-
-
-def plain(item: Any) -> Any:
-    """Return a value as JSON can hold it. Other objects become the name of their type."""
-    if isinstance(item, np.generic | np.ndarray):
-        item = item.tolist()
-    if isinstance(item, Mapping):
-        return {str(key): plain(value) for key, value in item.items()}
-    if isinstance(item, list | tuple):
-        return list(map(plain, item))
-    if isinstance(item, str | int | float | None):
-        return item
-    return str(item) if isinstance(item, os.PathLike | date) else f"<{type(item).__name__}>"

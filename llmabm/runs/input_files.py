@@ -17,12 +17,16 @@ from ..world.settings import read_settings
 from .journal import JOURNAL
 from .scenarios import declared_type
 
+INPUTS = "inputs"
 MAX_INPUT_BYTES = 200_000_000
 MAX_INPUT_FILES = 2_000
 
 #: These name language models, which are never copied, and have their own guard in `Recorder`.
 _NOT_FILES = ("llm", "rng", "small_llm", "llm_for", "asking")
 _SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
+_PROMPT_FILES = (".jinja", ".toml", ".txt")
+#: A subfolder with one of these is a run, a sweep or a Python environment.
+_NOT_INPUTS = {JOURNAL, "run.json", "sweep.json", "pyvenv.cfg"}
 
 
 class UnstorableError(Exception):
@@ -58,10 +62,24 @@ def companions(path: Path) -> list[Path]:
     return [*areas, *(other for file in (path, *areas) if file.is_file() for other in _sidecars(file))]
 
 
-def copy_input(source: Path, place: Path, suffixes: tuple[str, ...] | None = None) -> Path:
+def files_in(folder: Path, *, prompts: bool = False) -> Iterator[Path]:
+    """List a folder's visible files. One of `prompts` may be a whole project, so only its wording counts."""
+    seen = set()
+    for parent, folders, names in folder.walk(follow_symlinks=True):
+        if parent.resolve() in seen or (parent != folder and not _NOT_INPUTS.isdisjoint(names)):
+            folders.clear()
+            continue
+        seen.add(parent.resolve())
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__pycache__")
+        for file in (parent / name for name in sorted(names) if not name.startswith(".")):
+            if file.is_file() and (not prompts or file.suffix in _PROMPT_FILES):
+                yield file
+
+
+def copy_input(source: Path, place: Path, *, prompts: bool = False) -> Path:
     """Copy a folder to `place`, or a file into it, and return the copy."""
     if source.is_dir():
-        root, files, copy = source, _files_in(source, suffixes), place
+        root, files, copy = source, files_in(source, prompts=prompts), place
     elif source.is_file():
         root, files, copy = source.parent, iter([source, *_sidecars(source)]), place / source.name
     else:
@@ -90,20 +108,6 @@ def _leaves(value: Any) -> Iterator[Any]:
             yield from _leaves(item)
     else:
         yield value
-
-
-def _files_in(source: Path, suffixes: tuple[str, ...] | None) -> Iterator[Path]:
-    """List a folder's files, apart from hidden ones and those of any runs in it."""
-    seen = set()
-    for parent, folders, names in source.walk(follow_symlinks=True):
-        if parent.resolve() in seen or (parent != source and JOURNAL in names):
-            folders.clear()
-            continue
-        seen.add(parent.resolve())
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for file in (parent / name for name in sorted(names) if not name.startswith(".")):
-            if file.is_file() and (suffixes is None or file.suffix in suffixes):
-                yield file
 
 
 def _sidecars(file: Path) -> list[Path]:

@@ -10,6 +10,7 @@ from ..mind import interviews
 from ..mind.memory import check_kinds, find_memory
 from ..mind.records import sentence
 from ..model import LLMSource, Model
+from ..rounds import askers
 from .resuming import Scenario, reopen
 from .session import PathLike
 
@@ -29,7 +30,7 @@ def interview(
     cache: PathLike | None = None,
     allow_llms: Collection[str] = (),
     parameters: Mapping[str, Any] | None = None,
-    progress: bool = False,
+    progress: bool = True,
 ) -> interviews.Interview:
     """Do what `llmabm interview` does. For many questions, use `llmabm.reopen` and `mind.interview_all`.
 
@@ -61,14 +62,14 @@ def interview(
             raise InputError(
                 f"This run has {last:,} steps, so the step must be from 0 to that, not {step!r}."
             )
-        session._advance(last if step is None else step, "Replaying", progress, until_ended=False)
+        session.step_to(last if step is None else step, progress=progress)
         found = find_agent(session.model, agent)
         return interviews.interview(found, question, options=options, hide=hide, limit=limit, tokens=tokens)
 
 
 def find_agent(model: Model, wanted: int | str) -> Agent:
     """Return the agent with an id, or with a name in any letter case."""
-    agents, text = model._askers(model.agents), str(wanted).strip()
+    agents, text = askers(model.agents), str(wanted).strip()
     names = {agent: memory.name for agent in agents if (memory := find_memory(agent))}
     found = [agent for agent in agents if str(agent.unique_id) == text]
     found = found or [agent for agent, name in names.items() if name.casefold() == text.casefold()]

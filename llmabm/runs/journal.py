@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from ..errors import StorageError, explain
+from ..errors import StorageError, check_format, explain
 from ..files import cannot_write
 from .entries import FORMAT, Cost, Entry, Identity, Plan, Start, Step
 
@@ -160,10 +160,7 @@ def _check_format(line: bytes, path: Path) -> None:
         found = json.loads(line)["format"]
     except (ValueError, TypeError, KeyError, RecursionError):
         return
-    if isinstance(found, int) and found > FORMAT:
-        raise StorageError(
-            f"{path} has format {found}, and this llmabm reads up to format {FORMAT}. Upgrade llmabm."
-        )
+    check_format(found, FORMAT, path)
 
 
 def _damaged(path: Path, line: int, reason: str) -> StorageError:

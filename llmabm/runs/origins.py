@@ -41,7 +41,7 @@ def remember(start: Start, llm: LLM | None) -> None:
         return
     name = llm.identity()["name"] if llm else "rules"
     choices = Choices(
-        llm=anywhere(name) if llm and "://" not in name else name,
+        llm=anywhere(name) if llm else name,
         cache=str(llm.cache_file) if llm and llm.cache_file else None,
         scenario=f"{Path(file).expanduser().absolute()}:{class_name}" if file else None,
     )

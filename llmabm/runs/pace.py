@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from ..model import Model
 from ..progress import console, progress_bar, time_left
+from ..workings import workings
 from .recording import RecordedLLM
 
 # What the default model reads on two cores, and the tokens after which this machine's own pace is known.
@@ -43,7 +44,7 @@ class Pace:
         return left
 
 
-class Forecast:
+class Notice:
     """Says how long a costly run will take, before it starts and again once the model has been timed.
 
     A model is costly if its `expected_tokens(days)` gives a number: those decoded with an empty cache.
@@ -86,7 +87,7 @@ def days_bar(
 ) -> Iterator[Callable[[], None]]:
     """Show progress through some days, from `steps` on. Yield a function to call after each step."""
     pace = Pace([model.kind_of_day(day) for day in days])
-    per_day, forecast = model.steps_per_day, Forecast(model, len(days), show=show)
+    per_day, notice = model.steps_per_day, Notice(model, len(days), show=show)
     with progress_bar(title, len(days), show=show) as update:
         last = time.monotonic()
 
@@ -103,12 +104,12 @@ def days_bar(
         def stepped() -> None:
             nonlocal steps
             report(1, 1)
-            forecast.check()
+            notice.check()
             steps += 1
 
-        before = model.on_batch
-        model.on_batch = report if show else before
+        before = workings(model).on_batch
+        workings(model).on_batch = report if show else before
         try:
             yield stepped
         finally:
-            model.on_batch = before
+            workings(model).on_batch = before

@@ -14,7 +14,7 @@ from ..llm.answers import Answer, Distribution, Written
 from ..llm.embedder import DEFAULT_EMBEDDER, exact_vectors
 from ..llm.ledger import Ledger
 from ..llm.questions import Choice, Question, digest
-from ..llm.scheduler import LLM
+from ..llm.scheduler import LLM, Forecast
 from .entries import Answers, Cost, Identity, Vectors
 from .journal import Journal
 
@@ -89,6 +89,11 @@ class Recorder:
         self.unused[entry.llm] |= {id: Written(*text) for id, text in entry.texts.items()}
 
 
+def real_llm(llm: LLM | None) -> LLM | None:
+    """Return the model that a session's stand-in asks, which outlives the session. Any other is itself."""
+    return llm.real if isinstance(llm, RecordedLLM) else llm
+
+
 class RecordedLLM(LLM):
     """Answers from the journal where it can, and otherwise asks the real model and notes its answer."""
 
@@ -114,6 +119,11 @@ class RecordedLLM(LLM):
         return recorder.identities[self._key]
 
     @property
+    def real(self) -> LLM | None:
+        """The model that this stands for, unless the run was opened without one."""
+        return self._recorder.real_llm(self._key) if self._recorder.real else None
+
+    @property
     def cache_file(self) -> Path | None:
         """Where the real model stores answers, if anywhere."""
         return self._recorder.real.cache_file if self._recorder.real else None
@@ -121,7 +131,7 @@ class RecordedLLM(LLM):
     @property
     def tokens_decoded(self) -> int:
         """Tokens that have gone through the real model."""
-        return self._recorder.real_llm(self._key).tokens_decoded if self._recorder.real else 0
+        return self.real.tokens_decoded if self.real else 0
 
     @property
     def asks(self) -> bool:
@@ -144,10 +154,14 @@ class RecordedLLM(LLM):
                 known |= found
         return [known.get(key) or found[key] for key in keys]
 
+    def forecast(self, questions: Sequence[Question]) -> Forecast:
+        """Count what the real model would evaluate."""
+        return self._recorder.real_llm(self._key).forecast(questions)
+
     def close(self) -> None:
         """Free the real model's weights."""
-        if self._recorder.real:
-            self._recorder.real_llm(self._key).close()
+        if self.real:
+            self.real.close()
 
     def answer(
         self,

@@ -15,6 +15,7 @@ from ..llm.answers import Distribution
 from ..model import Model
 from ..section import Section
 from ..town_model import WAKING_HOURS, TownModel
+from ..workings import workings
 from . import plots
 
 _SITUATIONS = 16
@@ -28,7 +29,7 @@ def write_report(
     if not daily.empty:
         standard = _town_sections(model, daily) if isinstance(model, TownModel) else _other_sections(daily)
         sections = [*model.report_sections(), *sections, *standard]
-    if audit := model.dispatcher.section():
+    if audit := workings(model).dispatcher.section():
         sections.append(audit)
     coverage, name = _mean_coverage(model), record["model"]["name"]
     limits = [
@@ -62,7 +63,7 @@ def answer_limits(model: Model, record: dict[str, Any]) -> list[str]:
         for each in identities
         if "scores" in each
     ]
-    return [*served, *model.dispatcher.limits()]
+    return [*served, *workings(model).dispatcher.limits()]
 
 
 def write_page(

@@ -7,17 +7,18 @@ from filelock import BaseFileLock
 
 from ..errors import InputError, StepError, StorageError
 from ..model import Model
+from ..workings import workings
 from ..world.events import Event
 from .building import build_model
 from .divergence import DivergenceError, difference, diverged, likely_causes
 from .driver import Driver, Run
 from .entries import Answers, Installed, Intervention, Plan, ShockAdded, ShockEnded, Step, Vectors
-from .inputs import restore_parameters
 from .interventions import intervene
 from .journal import JOURNAL, Position, read
 from .recording import Recorder, UnknownQuestionError
 from .saved import Saved
 from .session import Session
+from .stored_parameters import restore_parameters
 
 
 class Restored(Session):
@@ -61,7 +62,7 @@ class Restored(Session):
             raise diverged(0, 1, str(error), likely_causes(None, start, self.record)) from None
         saved.check_record(self.model)
         if recorder.real:
-            recorder.check_allowed(str(self.model.asking.get("embedder", "")))
+            recorder.check_allowed(str(workings(self.model).asking.get("embedder", "")))
         if self._plan:  # what earlier processes spent
             ledger, cost = self.model.ledger, history.cost
             ledger.tokens_decoded += cost.tokens_decoded
@@ -89,7 +90,7 @@ class Restored(Session):
 
     def catch_up(self, *, progress: bool = False) -> None:
         """Take all the steps that the journal holds."""
-        self._advance(self.recorded_steps, "Replaying", progress, until_ended=False)
+        self._advance(self.recorded_steps, progress, until_ended=False)
 
     def run(self, *, progress: bool = True) -> Run:
         """Catch up, take the remaining steps, write the outputs, and close."""
@@ -102,10 +103,10 @@ class Restored(Session):
         self._check_live()
         return super().finish()
 
-    def mark(self, status: str) -> None:
+    def _mark(self, status: str) -> None:
         """Write run.json, unless the folder is still as it was found."""
         if self._live:
-            super().mark(status)
+            super()._mark(status)
 
     def _intervene(self, change: Intervention) -> None:
         self._check_live()
@@ -162,7 +163,7 @@ class Restored(Session):
                 ):  # with the loop's, which is not redone
                     self.model.prompts.used = prompts | self.model.prompts.used
                 self._live = True
-                self.mark("running")
+                self._mark("running")
 
     def _diverged(self, what: str) -> DivergenceError:
         causes = likely_causes(self.model, self._history.start, self.record)

@@ -17,7 +17,7 @@ from .divergence import DivergenceError, differing_output
 from .driver import Run
 from .entries import Plan
 from .folder import write_record
-from .inputs import INPUTS
+from .input_files import INPUTS
 from .journal import JOURNAL
 from .restored import Restored
 from .saved import Saved, check_is_run

@@ -5,9 +5,6 @@ from typing import Any
 from ..model import LLMSource, Model
 from .driver import Run
 from .session import PathLike, Session
-from .settings_file import with_settings
-
-__all__ = ["Run", "run"]
 
 
 def run(
@@ -45,7 +42,6 @@ def run(
     Example:
         >>> llmabm.run("lockdown", llm="rules", agents=200, days=3, lockdown_day=1).daily
     """
-    llm, parameters = with_settings(settings, llm, parameters)
     session = Session(
         scenario,
         llm=llm,
@@ -56,6 +52,7 @@ def run(
         overwrite=overwrite,
         review=review,
         extensions=extensions,
+        settings=settings,
         **parameters,
     )
     return session.run(progress=progress)

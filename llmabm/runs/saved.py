@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, LLMError, StorageError
+from ..errors import InputError, LLMError, check_format
 from ..llm.scheduler import DEFAULT_MODEL, LLM
 from ..model import LLMSource, Model
 from ..world.text import MB, read_bytes
@@ -25,8 +25,8 @@ def check_is_run(folder: Path) -> None:
     if not folder.is_dir():
         raise InputError(f"There is no run folder {folder}.")
     check_no_links(folder)
+    read_record(folder)  # refuses a newer format, before anything in the folder is locked or cleared
     if not (folder / JOURNAL).is_file():
-        read_record(folder)  # a newer format may keep its journal elsewhere
         what = "cannot be run again" if (folder / "run.json").exists() else "is not a run folder"
         raise InputError(f"{folder} has no {JOURNAL}, so it {what}.")
 
@@ -39,10 +39,7 @@ def read_record(folder: Path) -> dict[str, Any]:
         return {}
     if not isinstance(record, dict):
         return {}
-    if isinstance(found := record.get("format"), int) and found > FORMAT:
-        raise StorageError(
-            f"The run in {folder} has format {found}, and this llmabm reads up to {FORMAT}. Upgrade llmabm."
-        )
+    check_format(record.get("format"), FORMAT, f"The run in {folder}")
     return record
 
 

@@ -26,14 +26,16 @@ from .building import (
 )
 from .driver import Driver, Run
 from .entries import Installed, Intervention, Plan, ShockAdded, ShockEnded, Start
-from .folder import plain, write_record
-from .inputs import missing, show_parameters, store_parameters
+from .folder import write_record
 from .interventions import intervene
 from .journal import JOURNAL, History, Journal, Position
 from .pace import days_bar
 from .recording import Recorder
 from .scenarios import find_scenario, name_of, resume_options
+from .settings_file import with_settings
 from .spool import Spool
+from .stored_parameters import missing, show_parameters, store_parameters
+from .values import plain
 
 type PathLike = str | os.PathLike[str]
 
@@ -46,10 +48,9 @@ class Session(Driver):
     Attributes:
         model: Read it freely. Change it only through this object, or the run cannot be replayed.
         folder: The run folder, which is locked until `close`.
-        loop: The extension loop.
         days: How many days are planned. Stepping may go on beyond them.
         steps: How many steps have been taken.
-        rows: The rows of daily.csv so far.
+        ended: Whether the planned days are done, or the model has asked to stop.
         status: As in run.json: "running", "stopped", "failed" or "finished".
 
     Example:
@@ -62,6 +63,7 @@ class Session(Driver):
     status = "new"
     _lock: BaseFileLock | None = None
     _is_new = _made_folder = _closed = _broken = False
+    _live = True  # as against executing a journal again
     _marked = 0.0
     _options: Sequence[str] = ()
 
@@ -78,9 +80,11 @@ class Session(Driver):
         overwrite: bool = False,
         review: str = "later",
         extensions: PathLike | None = None,
-        author_llm: str | None = None,
+        settings: PathLike | None = None,
         **parameters: Any,
     ) -> None:
+        llm, parameters = with_settings(settings, llm, parameters)
+        author_llm = parameters.pop("author_llm", None)
         model_class = find_scenario(scenario)
         plan = Plan(days=check_days(model_class, days), review=check_review(review))
         super().__init__(plan.days)
@@ -110,7 +114,7 @@ class Session(Driver):
             self._is_new = True
             self._recorder.journal.moved(root / JOURNAL)
             self._spool = Spool(root)
-            self.mark("running")
+            self._mark("running")
             self.loop = ExtensionLoop(self.model, self.folder, review=review, author_llm=author_llm)
 
     @property
@@ -128,7 +132,7 @@ class Session(Driver):
         """Step until that many steps have been taken in all."""
         if steps < self.steps:
             raise InputError(f"This run has taken {self.steps} steps, and cannot go back to {steps}.")
-        self._advance(steps, "Running", progress, until_ended=False)
+        self._advance(steps, progress, until_ended=False)
 
     def add_shock(self, shock: Shock) -> None:
         """Add a shock to a town's timeline. One that starts today or earlier holds from the next step."""
@@ -141,7 +145,7 @@ class Session(Driver):
     def run(self, *, progress: bool = True) -> Run:
         """Take the remaining steps, write the outputs, and close."""
         with self._ending_on_error():
-            self._advance(self.days * self.model.steps_per_day, "Running", progress, until_ended=True)
+            self._advance(self.days * self.model.steps_per_day, progress, until_ended=True)
             done = self.finish()
         self.close()
         warn_of_unused_settings(self.model)
@@ -160,11 +164,6 @@ class Session(Driver):
             raise report_error
         return Run(self.folder, record, daily, self.model, self.loop.summary())
 
-    def mark(self, status: str) -> None:
-        """Write run.json as the run stands, with a status."""
-        self.status, self._marked = status, time.monotonic()
-        write_record(self._describe(status), self._root)
-
     def close(self) -> None:
         """Let go of the folder. Unless the run has finished, `llmabm.resume` can go on with it."""
         if self._closed:
@@ -172,7 +171,7 @@ class Session(Driver):
         self._closed = True
         if self.status == "running":
             with suppress(LLMABMError):
-                self.mark("stopped")
+                self._mark("stopped")
         if self._spool:
             self._spool.close()
         if self._lock:
@@ -203,6 +202,11 @@ class Session(Driver):
         self._history = History(start, Position(), [plan])
         self._options = resume_options(scenario, {name: given[name] for name in missing(start.stored)})
 
+    def _mark(self, status: str) -> None:
+        """Write run.json as the run stands, with a status."""
+        self.status, self._marked = status, time.monotonic()
+        write_record(self._describe(status), self._root)
+
     def _before_step(self) -> None:
         for extension in self.loop.changes() if self.loop else ():
             self._intervene(Installed(name=extension.name, text=extension.text))
@@ -212,9 +216,10 @@ class Session(Driver):
         intervene(self.model, change, self.steps // self.model.steps_per_day)
         with self._working():
             self._recorder.journal.write(change)
-            self.mark("running")
+            self._mark("running")
 
-    def _advance(self, last: int, verb: str, progress: bool, *, until_ended: bool) -> None:
+    def _advance(self, last: int, progress: bool, *, until_ended: bool) -> None:
+        verb = "Running" if self._live else "Replaying"
         per_day, title = self.model.steps_per_day, f"{verb} {self._history.start.scenario}"
         if self.steps < last:
             days = range(self.steps // per_day, -(-last // per_day))
@@ -242,13 +247,13 @@ class Session(Driver):
         self._check_usable()
         try:
             if self.status != "running" or time.monotonic() - self._marked > _RECORD_EVERY_SECONDS:
-                self.mark("running")
+                self._mark("running")
             yield
         except BaseException as error:
             self._broken = True
             if self.status == "running":
                 with suppress(LLMABMError):
-                    self.mark("failed" if isinstance(error, Exception) else "stopped")
+                    self._mark("failed" if isinstance(error, Exception) else "stopped")
             raise
 
     @contextmanager

@@ -11,10 +11,11 @@ from pydantic import BaseModel
 
 from ..errors import InputError, printable
 from ..files import written_whole
+from ..llm.weights.store import anywhere
 from ..model import LLMSource, Model
 from ..world.settings import read_settings
 from .input_files import paths_in
-from .sweeps.values import flattened, nested
+from .values import flattened, nested
 
 log = logging.getLogger("llmabm")
 
@@ -22,6 +23,7 @@ log = logging.getLogger("llmabm")
 _NOT_PARAMETERS = {
     *("llm", "rng", "days", "seed", "seeds", "cache", "out", "overwrite", "review", "extensions", "progress"),
     *("vary", "design", "samples", "workers", "cluster", "tiles", "tiles_credit", "recorded"),
+    "settings",
 }
 _MODELS = ("llm", "small_llm", "llm_for", "author_llm")
 
@@ -87,7 +89,7 @@ def write_settings(
             plain[name] = value
         except TypeError:
             left_out.append(name)
-    llm = str(Path(llm).resolve()) if llm != "rules" and os.path.exists(llm) else llm  # noqa: PTH110
+    llm = llm if llm == "rules" else anywhere(llm)
     content = {"format": 1, "llm": llm, "parameters": plain} | ({"files": files} if files else {})
     with written_whole(path) as scratch:
         scratch.write_text(tomli_w.dumps(content), encoding="utf-8")

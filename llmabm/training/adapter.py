@@ -32,8 +32,8 @@ _COMPARED = 20
 
 def train_adapter(
     town: Town | Path | str,
-    out: str | Path,
     *,
+    out: str | Path,
     llm: str | Path | None = None,
     embeddings: Sources | PlaceEmbeddings = None,
     steps: int = STEPS,

@@ -32,8 +32,8 @@ _COMPARED = 8
 
 def train_lora(
     choices: str | Path,
-    out: str | Path,
     *,
+    out: str | Path,
     llm: str | Path | None = None,
     template: str = STANDARD,
     phrasings: str | Path | None = None,

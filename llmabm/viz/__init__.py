@@ -1,15 +1,14 @@
 """The browser app, and its panels, which are also components for Mesa's own SolaraViz."""
 
-from ..errors import InputError
+# ruff: noqa: E402
 
-try:
-    import altair  # noqa: F401  mesa.visualization needs it
-    import solara.server.settings
-    import solara.server.telemetry
-except ModuleNotFoundError as error:
-    raise InputError(
-        f'The browser app needs {error.name}. In your clone of llmabm, run: pip install ".[app]"'
-    ) from None
+from ..errors import require
+
+# mesa-geo brings a Solara of its own, which draws a blank page. Only the extra brings this.
+require("solara_assets", "app", "The browser app")
+
+import solara.server.settings
+import solara.server.telemetry
 
 from .app import App
 from .layers import Hotspots, Markers

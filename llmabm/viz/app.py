@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..model import Model, parameters_of
 from ..progress import console
 from ..runs.scenarios import find_scenario
+from ..runs.settings_file import with_settings
 from ..world.shocks import Shock
 from . import server
 from .frames import Camera
@@ -39,7 +40,7 @@ class App:
         tiles: The URL of map tiles, with {z}, {x} and {y} in it.
         tiles_credit: The attribution that their provider asks for.
         recorded: A run folder to show with a time slider, instead of a new run.
-        **options: Those of `llmabm.run`, such as `llm` and `seed`, and the scenario's parameters.
+        **options: Those of `llmabm.run`, such as `llm` and `settings`, and the scenario's parameters.
 
     Example:
         >>> page = App("lockdown", llm="rules", agents=300).page()  # then: solara run this_file.py
@@ -66,6 +67,9 @@ class App:
         ):
             raise InputError(f"tiles must be a URL with {{z}}, {{x}} and {{y}} in it, not {tiles!r}.")
         self.scenario, self.model_class = scenario, find_scenario(scenario)
+        if (settings := options.pop("settings", None)) is not None:
+            llm, options = with_settings(settings, options.pop("llm", None), options)
+            options["llm"] = llm
         self.options = options
         self._look: dict[str, Any] = {
             "layers": layers,
@@ -101,7 +105,7 @@ class App:
             look["tiles_credit"],
         )
 
-    def serve(self, port: int = 8765, host: str = "127.0.0.1", *, browse: bool = False) -> None:
+    def serve(self, *, port: int = 8765, host: str = "127.0.0.1", browse: bool = False) -> None:
         """Serve the page until Ctrl-C, then save the run. `browse` opens it in the default browser."""
         with server.listen(host, port) as listener:
             try:

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..agent import Decision
-from ..mind.asking import randomness_kept
+from ..acting import scope_at
+from ..agent import Agent
+from ..deciding import Decision
+from ..draws import randomness_kept
 from ..model import Model
 from ..town_agent import TownAgent
 from ..town_model import TownModel
@@ -178,11 +180,11 @@ def _persona(agent: Any) -> str:
 
 def _variables(model: Model, agents: Sequence[Any]) -> pa.Table:
     """Tabulate the variables that features declare, and public attributes that are numbers or text."""
-    columns, askers = {}, [agent if hasattr(agent, "describe") else None for agent in agents]
+    columns, askers = {}, [agent if isinstance(agent, Agent) else None for agent in agents]
     for feature in model.rulebook.in_force:
         for name, variable in feature.state.items():
             if variable.of != "place":
-                scope = attrgetter(model.scopes[variable.of])
+                scope = scope_at(model.scopes[variable.of])
                 label = name if variable.of == "agent" else f"{name} ({variable.of})"
                 columns[label] = [None if a is None else scope(a).get(name) for a in askers]
     # Agents with the same class and number of attributes nearly always have the same ones.

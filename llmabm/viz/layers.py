@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -28,6 +28,7 @@ class Markers:
 
     name: str
     places: Callable[[Any], Iterable[int]]
+    _: KW_ONLY
     colour: str = "#c1121f"
 
     def draw(self, model: Any, scene: Scene) -> dict[str, Any]:
@@ -51,6 +52,7 @@ class Hotspots:
 
     name: str
     places: Callable[[Any], Iterable[int]]
+    _: KW_ONLY
     colour: str = "#f4511e"
     metres: float = 100
 

@@ -19,6 +19,7 @@ from ..runs.building import open_llm
 from ..runs.scenarios import check_parameters
 from ..runs.session import Session
 from ..town_model import TownModel
+from ..workings import workings
 from ..world.shocks import Shock
 from .frames import Camera
 from .sources import SOURCES, AbandonedError, Driven
@@ -162,7 +163,7 @@ class Live(Driven):
         self._failed = True  # until the scenario's layers and shocks have been seen to work
         model = session.model
         if isinstance(model, TownModel):
-            model._prepare_journeys()
+            _find_routes(model)
         self._camera, self.settled = self._make_camera(model), dict(model.settled_parameters)
         self.suggested = self._shocks(model) if self._shocks else []
         self.model, SOURCES[model] = model, self
@@ -191,7 +192,7 @@ class Live(Driven):
                 raise AbandonedError
             self.progress = (done, total) if done < total else None
 
-        session.model.on_batch = on_batch
+        workings(session.model).on_batch = on_batch
         try:
             session.step()
         except BaseException:
@@ -234,3 +235,17 @@ class Live(Driven):
             kept = f" Its steps so far are in {self.folder}." if self.session and self.session.steps else ""
             raise InputError(f"This run has stopped after an error. Press Reset to start again.{kept}")
         return self.session
+
+
+def _find_routes(model: TownModel) -> None:
+    """Find now the routes that would otherwise hold up the first days' frames."""
+    agents = model.space.agents
+    homes = sorted({model.nodes[agent.home] for agent in agents})
+    for agent in agents:
+        if agent.base is not None:
+            model.space.metres(agent.home, agent.base)
+    for action in model.rulebook.actions.values():
+        if action.to and action.occasion == "activity" and action.to[0] not in model.own_places:
+            for node in homes:
+                model.destinations.within_reach(action.to, node, model.closed)
+    model.town.router.prepare(homes)  # last, because it takes whatever memory for routes is left

@@ -45,7 +45,7 @@ def Page(
             with solara.Div(classes=["la-centre"]):
                 Status(source)
                 MapPanel(source, tiles=tiles, tiles_credit=tiles_credit)
-                PlotsPanel(source, plots)
+                PlotsPanel(source, plots=plots)
             Tabs(source, components)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..agent import Decision
+from ..deciding import Decision
 from ..model import Model
 from ..runs.resuming import reopen
 from .frames import Camera, Frame

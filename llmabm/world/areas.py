@@ -1,8 +1,6 @@
 """Outlines that users draw: the reach of a flood, or the boundaries of census areas."""
 
-import json
-import tempfile
-import warnings
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -11,22 +9,26 @@ import geopandas as gpd
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from shapely.geometry import shape
 
 from ..errors import InputError
-from .text import MB, check_size, read_text
+from .text import MB, check_size
 
 if TYPE_CHECKING:
     from .town import Town
 
+log = logging.getLogger("llmabm")
+
 MAX_MAP_BYTES = 200 * MB
 _MARGIN_M = 10
-_FORMATS = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".parquet", ".geoparquet")
 
 
 @dataclass(frozen=True, slots=True)
 class Area:
-    """Everywhere within `radius_m` metres of a shape, which is given as WKT in longitude and latitude."""
+    """Everywhere within `radius_m` metres of a shape, which is given as WKT in longitude and latitude.
+
+    Example:
+        >>> flood = Area.around(longitude=26.95, latitude=60.535, radius_m=400)
+    """
 
     wkt: str
     radius_m: float = 0.0
@@ -39,9 +41,9 @@ class Area:
         return cls(shapely.Point(longitude, latitude).wkt, radius_m)
 
     @classmethod
-    def from_file(cls, path: Path) -> Self:
+    def from_file(cls, path: Path | str) -> Self:
         """Return all the polygons of a map file as one area."""
-        outline = shapely.union_all(read_polygons(path).to_crs(4326).geometry.to_numpy())
+        outline = shapely.union_all(read_polygons(Path(path)).to_crs(4326).geometry.to_numpy())
         return cls(shapely.to_wkt(outline, rounding_precision=7))
 
     def touches(self, town: "Town") -> NDArray[np.bool_]:
@@ -55,74 +57,40 @@ class Area:
 
 
 def read_polygons(path: Path) -> gpd.GeoDataFrame:
-    """Read the polygons of a GeoJSON, GeoPackage, Shapefile or GeoParquet file, repaired, in its own CRS.
+    """Read the one layer of polygons in a map file, repaired, in its own CRS.
 
     Raises:
         InputError: The file cannot be read, or has no polygons or no CRS.
     """
+    # A run with no outlines should not wait for GDAL.
+    from .maps.layers import read_vectors
+    from .maps.raw import Record
+
     check_size(path, MAX_MAP_BYTES)
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"{path} is not a map file that can be read. Use one of: {', '.join(_FORMATS)}.")
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about broken rings, which are repaired below
-            frame = _read_map(path.expanduser())
-    except InputError:
-        raise
-    except Exception as error:  # JSON, GDAL, Arrow, GEOS and PROJ each raise their own
-        raise InputError(f"Could not read {path} as a map ({error}). Export it again from a GIS.") from error
-    frame = frame[frame.geom_type.isin(["Polygon", "MultiPolygon", "GeometryCollection"])]
-    if not np.isfinite(shapely.get_coordinates(frame.geometry.to_numpy())).all():
-        raise InputError(f"{path} has coordinates that are not finite numbers. Export it again from a GIS.")
-    frame = frame.set_geometry(frame.geometry.force_2d().make_valid(method="structure", keep_collapsed=False))
-    frame = frame[shapely.area(frame.geometry.to_numpy()) > 0].reset_index(drop=True)
+    record = Record()
+    layers = [layer for layer in read_vectors(path.expanduser(), record) if layer.shape == "polygons"]
+    if len(layers) > 1:
+        names = ", ".join(layer.name for layer in layers[:10])
+        raise InputError(f"{path} has several layers of polygons: {names}. Export one by itself.")
+    no_polygons = InputError(f"{path} has no polygons. It needs outlines, not points or lines.")
+    if not layers:
+        raise no_polygons
+    (layer,) = layers
+    if unusable := record.dropped.total():
+        log.warning("%s: %d rows have no usable shape, and were left out.", path, unusable)
+    shapes = shapely.make_valid(layer.shapes, method="structure", keep_collapsed=False)
+    frame = gpd.GeoDataFrame(layer.table, geometry=shapes, crs=layer.crs)[shapely.area(shapes) > 0]
     if frame.empty:
-        raise InputError(f"{path} has no polygons. It needs outlines, not points or lines.")
+        raise no_polygons
     if frame.crs is None:
-        raise InputError(f"{path} has no coordinate system (CRS). Set one in a GIS, or add its .prj file.")
+        raise InputError(
+            f"{path} has no coordinate system (CRS). Set its real CRS in a GIS, or add its .prj file."
+        )
     if frame.crs.is_geographic and (np.abs(frame.total_bounds) > [360, 90, 360, 90]).any():
         raise InputError(
             f"{path} should be in degrees, but its coordinates are too large. Set its real CRS in a GIS."
         )
-    return frame
-
-
-def _read_map(path: Path) -> gpd.GeoDataFrame:
-    if path.suffix.lower().endswith("json"):
-        return _read_geojson(path)
-    if path.suffix.lower().endswith("parquet"):
-        return gpd.read_parquet(path)
-    from .maps.sources import map_files  # which keeps GDAL from following a file to others
-
-    with tempfile.TemporaryDirectory() as scratch:
-        files = map_files(path, Path(scratch))
-        if len(files) > 1 or files[0].form not in ("shp", "gpkg"):
-            raise InputError(f"{path} should hold one Shapefile or GeoPackage. Export one by itself.")
-        return _read_layer(path, files[0].path)
-
-
-def _read_layer(path: Path, copy: Path) -> gpd.GeoDataFrame:
-    layers = gpd.list_layers(copy)
-    names = layers["name"][layers["geometry_type"].str.contains("Polygon|Unknown", na=False)].tolist()
-    if not names:
-        raise InputError(f"{path} has no polygons. It needs outlines, not points or lines.")
-    if len(names) > 1:
-        raise InputError(f"{path} has several layers of polygons: {', '.join(names)}. Export one by itself.")
-    return gpd.read_file(copy, layer=names[0])
-
-
-def _read_geojson(path: Path) -> gpd.GeoDataFrame:
-    """GeoJSON is text that people edit, so it is decoded like their other files."""
-    data = json.loads(read_text(path, limit=MAX_MAP_BYTES))
-    if not isinstance(data, dict) or not {"features", "geometry", "coordinates"} & set(data):
-        raise InputError(f"{path} is JSON but not GeoJSON. Export it from a GIS as GeoJSON.")
-    features = data.get("features", [data if "geometry" in data else {"geometry": data}])
-    crs = data["crs"]["properties"]["name"] if data.get("crs") else 4326
-    return gpd.GeoDataFrame(
-        [feature.get("properties") or {} for feature in features],
-        geometry=[shape(feature["geometry"]) if feature.get("geometry") else None for feature in features],
-        crs=crs,
-    )
+    return frame.reset_index(drop=True)
 
 
 def extent(town: "Town") -> shapely.Geometry:

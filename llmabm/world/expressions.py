@@ -79,6 +79,8 @@ def _build(node: ast.expr, names: Mapping[str, Reader], depth: int) -> Reader:
             apply, a, b = _ARITHMETIC[type(op)], part(left), part(right)
             # Adding 0.0 makes a float of a number, and an error of text, which `*` would repeat.
             return lambda agent: apply(a(agent) + 0.0, b(agent) + 0.0)
+        case ast.BoolOp(values=values) if any(map(_is_text, values)):
+            raise InputError("quoted text by itself is always true. Write role in ['child', 'student'].")
         case ast.BoolOp(op=op, values=[first, *rest]):
             a, b = part(first), part(rest[0] if len(rest) == 1 else ast.BoolOp(op, rest))
             if isinstance(op, ast.And):
@@ -111,6 +113,10 @@ def _build(node: ast.expr, names: Mapping[str, Reader], depth: int) -> Reader:
         f"{ast.unparse(node)!r} is not allowed. Use names, numbers, quoted text, + - * / %, comparisons, "
         "in [...], and, or, not, if-else, min, max and abs."
     )
+
+
+def _is_text(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
 
 
 def _constant(node: ast.expr) -> Value:

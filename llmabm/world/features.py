@@ -1,6 +1,7 @@
 """The format of a feature: state, actions, rules over time, needs, and what agents are told."""
 
 import keyword
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -21,6 +22,17 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _plain_spaces(value: Any) -> Any:
+    """Text pasted from a web page has spaces that look ordinary, but are other tokens to a language model."""
+    return re.sub("[\xa0\u2007\u202f]", " ", value) if isinstance(value, str) else value
+
+
+def _probability(text: str) -> str:
+    if re.fullmatch(r"-?\d+\.?\d*", text) and not 0 <= float(text) <= 1:
+        raise ValueError(f"a chance is from 0 to 1, not {text}. Write 90% as 0.9")
+    return text
+
+
 def _identifier(name: str) -> str:
     if not (name.isidentifier() and name.isascii()) or name[0] == "_" or keyword.iskeyword(name):
         raise ValueError(f"{name!r} must be one word of letters, digits and underscores")
@@ -31,7 +43,7 @@ def _identifier(name: str) -> str:
 
 type Expression = Annotated[str, BeforeValidator(_as_text)]
 type Name = Annotated[str, Field(max_length=60), AfterValidator(_identifier)]
-type Words = Annotated[str, Field(min_length=1, max_length=300)]
+type Words = Annotated[str, Field(min_length=1, max_length=300), BeforeValidator(_plain_spaces)]
 type Several = Annotated[tuple[Words, ...], BeforeValidator(_listed), Field(max_length=20)]
 type Effects = Annotated[dict[Name, Expression], Field(max_length=20)]
 
@@ -88,7 +100,7 @@ class Action(_Part):
     to: Several = ()
     going: Words | None = None
     hours: float = Field(1.0, ge=0, le=24)
-    chance: Expression = "1"
+    chance: Annotated[Expression, AfterValidator(_probability)] = "1"
     effects: Effects = {}
     otherwise: Effects = {}
     counts_as: Name | None = None

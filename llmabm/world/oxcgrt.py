@@ -49,7 +49,7 @@ class _Words(BaseModel):
     gatherings: dict[Annotated[int, Field(ge=1, le=4)], _Level]
 
 
-def read_oxcgrt(path: Path, calendar: Calendar, region: str | None, words: Path | None) -> Timeline:
+def read_oxcgrt(path: Path, calendar: Calendar, region: str | None, words: Path | str | None) -> Timeline:
     """Return a shock for each period, from day 0 on, in which the news and the closures stay the same."""
     wording = read_settings(words or bundled("prompts") / "policy" / "oxcgrt.toml", _Words)
     needed = {fold(name) for unit in _UNITS for name in unit} | {"date"}

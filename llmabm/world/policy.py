@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, PlainValidator, model_validator
 
 from ..errors import InputError
 from .areas import Area
-from .calendar import Calendar, parse_date
+from .calendar import DEFAULT_START, Calendar, parse_date
 from .settings import read_settings
 from .shocks import Shock, Timeline
 
@@ -22,20 +22,24 @@ _MAX_DAY = 36_500  # a larger number is a date without its hyphens
 
 
 def read_timeline(
-    path: Path | str, calendar: Calendar, *, region: str | None = None, words: Path | None = None
+    path: Path | str,
+    *,
+    start: date | str = DEFAULT_START,
+    region: str | None = None,
+    words: Path | str | None = None,
 ) -> Timeline:
     """Read a timeline from a TOML file of shocks, or from an OxCGRT table.
 
     Args:
         path: The file. A name that ends in .toml is read as shocks, and any other as OxCGRT data.
-        calendar: Turns the file's dates into day numbers.
+        start: The date of day 0, from which the file's dates become day numbers.
         region: Which country or region of an OxCGRT table to follow, by name or code.
         words: Replaces prompts/policy/oxcgrt.toml, which says what each OxCGRT level closes and announces.
 
     Raises:
         InputError: The file is wrong or ambiguous.
     """
-    path = Path(path)
+    path, calendar = Path(path), Calendar(parse_date(start) if isinstance(start, str) else start)
     if path.suffix.lower() != ".toml" and not path.name.lower().endswith(".toml.txt"):  # as Notepad saves it
         from .oxcgrt import read_oxcgrt
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeAliasType, Union, get_args, get_
 
 from pydantic import BaseModel, ValidationError
 
-from ..errors import InputError, suggest
+from ..errors import InputError, check_format, suggest
 from .text import fold, read_text
 
 __all__ = ["parse_settings", "read_settings", "read_text"]
@@ -49,12 +49,21 @@ def parse_settings[M: BaseModel](text: str, schema: type[M], path: Path | str) -
         raise InputError(f"{path} is not valid TOML: {error}.{_show_line(text, error)}") from None
     except (RecursionError, ValueError):
         raise InputError(f"{path} has a value that is too long or too deeply nested.") from None
+    _refuse_newer(data, schema, path)
     try:
         return schema.model_validate(_respell(data, schema, ()))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except ValidationError as error:
         raise InputError(f"{path}: {_findings(error)}") from None
+
+
+def _refuse_newer(data: dict[str, Any], schema: type[BaseModel], path: Path | str) -> None:
+    """A later format may have keys that this one lacks, which would be taken for misspellings."""
+    field = schema.model_fields.get("format")
+    if known := [each for each in get_args(field and field.annotation) if isinstance(each, int)]:
+        found = next((value for key, value in data.items() if fold(key) == "format"), None)
+        check_format(found, max(known), path, error=InputError)
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Shocks, and the timeline that says which are in force and what they close."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,6 +35,7 @@ class Shock:
     news: str
     start: int
     end: int | None = None
+    _: KW_ONLY
     closes: tuple[str, ...] = ()
     hours: tuple[float, float] | None = None
     area: Area | None = None

@@ -79,7 +79,7 @@ def decode(data: bytes, path: Path) -> str:
     try:
         text = data.decode(encoding or "utf-8")
     except UnicodeDecodeError:
-        text = "\0" if encoding or b"\0" in data else _decode_code_page(data, path)
+        text = "\0" if encoding or b"\0" in data else data.decode(guess_code_page(data, path))
     if "\0" in text:
         raise InputError(f"{path} is not a text file, or is damaged. Save it as plain text in UTF-8.")
     text = text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
@@ -100,7 +100,8 @@ def _unmarked_utf16(data: bytes) -> str | None:
     return None
 
 
-def _decode_code_page(data: bytes, path: Path) -> str:
+def guess_code_page(data: bytes, path: Path | str) -> str:
+    """Return the likeliest encoding of text that is not UTF-8, with a warning that shows a word of it."""
     from charset_normalizer import from_bytes
 
     sample = b"\n".join([line for line in data.splitlines() if not line.isascii()][:200])
@@ -110,7 +111,7 @@ def _decode_code_page(data: bytes, path: Path) -> str:
     order = ["cp1252", *others] if _looks_western(sample) else [*others, "cp1252"]
     for encoding in order:
         try:
-            text = data.decode(encoding)
+            data.decode(encoding)
         except UnicodeDecodeError:
             continue
         example = re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", sample.decode(encoding, "replace"))
@@ -120,7 +121,7 @@ def _decode_code_page(data: bytes, path: Path) -> str:
             encoding,
             example[0] if example else "any of it",
         )
-        return text
+        return encoding
     raise InputError(f"Could not tell which encoding {path} is in. Save it as UTF-8.")
 
 

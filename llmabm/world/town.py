@@ -48,7 +48,7 @@ STREET_COLUMNS = {
 
 
 class Town:
-    """Places and streets. Get one from `llmabm.world.maps.load_town` or `import_town`.
+    """Places and streets. Get one from `llmabm.load_town` or `llmabm.import_town`.
 
     Attributes:
         name: What to call the town.

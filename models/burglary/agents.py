@@ -22,6 +22,7 @@ MEMORY_DAYS = 14
 #: A search has time for a close look at this many targets, however many it passes.
 LOOKS = 6
 WORKING_HOURS = range(9, 17)
+#: Fruitless searches in a row that a burglar puts up with.
 PATIENCE = 1
 
 
@@ -30,7 +31,7 @@ class Burglar(Resident):
 
     Attributes:
         awareness: How often each grid square has been travelled through.
-        memory: For each square, the day of the last attempt there and whether it succeeded.
+        last_attempts: For each square, the day of the last attempt there and whether it succeeded.
         fruitless: Searches in a row, in working hours, that found every home occupied.
     """
 
@@ -40,7 +41,7 @@ class Burglar(Resident):
     def __init__(self, model: "Burglary", person: llmabm.Person) -> None:
         super().__init__(model, person)
         self.awareness: Counter[int] = Counter()
-        self.memory: dict[int, tuple[int, bool]] = {}
+        self.last_attempts: dict[int, tuple[int, bool]] = {}
         self.fruitless = 0
 
     def describe(self) -> str:
@@ -53,29 +54,24 @@ class Burglar(Resident):
         offered = [action for action in model.rulebook.offered(self, "crime") if model.streets(action).areas]
         if not offered or (action := await self.go_out(offered)) is None:
             return
-        decision, streets = self.last_decision, model.streets(action)
         model.today["searches"] += 1
+        decision, streets = self.last_decision, model.streets(action)
         stream = random.Random(self.draw("search"))
         area = await self.choose_area(streets, stream)
         passed = list(streets.walk(area, stream))
         strangers = [place for place in passed if place != self.home and place not in self.friends]
-        occupied = []
+        seen = []
         for place in stream.sample(strangers, min(LOOKS, len(strangers))):
-            sight = model.sights.look(place, stream)
-            occupied.append(sight.occupied)
+            seen.append(sight := model.sights.look(place, stream))
             if model.tempted(await self.appraise(place, sight), stream.random()):
-                succeeded = self.go(action, place, self.last_decision)
-                self.memory[model.square_of[place]] = (model.day, succeeded)
-                model.note_attempt(self, place, sight, succeeded)
+                self.try_target(action, place, sight)
                 return
-        place = passed[-1]
-        if occupied and model.dwellings[place] and model.hour in WORKING_HOURS:
-            self.fruitless = self.fruitless + 1 if all(occupied) else 0
-            if self.fruitless > PATIENCE:
-                self.thwarted(action, model.crime_words.all_occupied, days=1)
-        metres = self.travel(action, place)
+        end = passed[-1]
+        if seen and model.dwellings[end] and model.hour in WORKING_HOURS:
+            self.lose_patience(action, seen)
+        metres = self.travel(action, end)
         model.record_event(
-            self, action.name, model.ids[place], outcome="no_target", decision=decision, metres=metres
+            self, action.name, model.ids[end], outcome="no_target", decision=decision, metres=metres
         )
 
     async def go_out(self, offered: list[llmabm.Action]) -> llmabm.Action | None:
@@ -86,11 +82,8 @@ class Burglar(Resident):
         action = offered[int(self.draw("aim") * len(offered))]
         facts = {"news": news, "situation": situation, "time": time, "aim": action.says[0]}
         options = {"go_out": words.go_out, "stay_in": words.stay_in}
-        return (
-            action
-            if await self.choose(self.prompt("burglary/go_out", **facts), options) == "go_out"
-            else None
-        )
+        answer = await self.choose(self.prompt("burglary/go_out", **facts), options)
+        return action if answer == "go_out" else None
 
     async def choose_area(self, streets: Streets, stream: random.Random) -> int:
         """A few areas come to mind, the familiar ones more readily. Draw one by how easy each seems."""
@@ -117,6 +110,18 @@ class Burglar(Resident):
         assert self.last_decision is not None
         return self.last_decision.probabilities["easy"]
 
+    def try_target(self, action: llmabm.Action, place: int, sight: Sight) -> None:
+        """Make the attempt, and remember how it went in that area."""
+        succeeded = self.go(action, place, self.last_decision)
+        self.last_attempts[self.model.square_of[place]] = (self.model.day, succeeded)
+        self.model.note_attempt(self, place, sight, succeeded)
+
+    def lose_patience(self, action: llmabm.Action, seen: list[Sight]) -> None:
+        """Come to want another kind of target, after search upon search that found everyone at home."""
+        self.fruitless = self.fruitless + 1 if all(sight.occupied for sight in seen) else 0
+        if self.fruitless > PATIENCE:
+            self.thwarted(action, self.model.crime_words.all_occupied, days=1)
+
     def known_areas(self, streets: Streets) -> dict[int, float]:
         """Return the familiarity of each known area with targets, or else the nearest such area."""
         if known := {square: math.sqrt(n) for square, n in self.awareness.items() if square in streets.areas}:
@@ -126,7 +131,7 @@ class Burglar(Resident):
 
     def recall(self, square: int) -> str:
         """Return "success", "scare" or "nothing", for the last attempt in an area if it was recent."""
-        day, succeeded = self.memory.get(square, (-math.inf, False))
+        day, succeeded = self.last_attempts.get(square, (-math.inf, False))
         return "nothing" if self.model.day - day > MEMORY_DAYS else "success" if succeeded else "scare"
 
     def travel(self, action: llmabm.Action, place: int) -> float:

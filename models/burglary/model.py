@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ import llmabm
 from ..lockdown import Lockdown, Resident
 from . import report
 from .agents import Burglar, RuleBurglar
-from .calibration import calibrate
+from .pilot import find_boldness
 from .sights import Sight, Sights
 from .streets import Streets, squares_of
 from .words import Words
@@ -25,18 +25,21 @@ log = logging.getLogger("llmabm")
 
 HIGH_RATE = 1000
 DWELLINGS_PER_BURGLAR = 100
-_ATTEMPT_COLUMNS = [
-    "day",
-    "hour",
-    "burglar",
-    "place",
-    "kind",
-    "succeeded",
-    "metres",
-    "origin",
-    "occupied",
-    "watched",
-]
+
+
+class Attempt(NamedTuple):
+    """A row of `Burglary.attempts`. `metres` is by street from `origin`, the burglar's home."""
+
+    day: int
+    hour: int
+    burglar: int
+    place: int
+    kind: str
+    succeeded: bool
+    metres: float
+    origin: int
+    occupied: bool
+    watched: bool
 
 
 class Burglary(Lockdown):
@@ -117,13 +120,13 @@ class Burglary(Lockdown):
             )
         self.settled_parameters["burglars"] = len(self.burglars)
         self.temptation = 0.0
-        self._attempts: list[tuple[Any, ...]] = []
+        self._attempts: list[Attempt] = []
         self._streets: dict[tuple[str, ...], Streets] = {}
 
     @property
     def attempts(self) -> pd.DataFrame:
         """A row for each attempt so far. `place` and `origin` are rows of `town.places`."""
-        return pd.DataFrame(self._attempts, columns=_ATTEMPT_COLUMNS).astype({"succeeded": bool})
+        return pd.DataFrame(self._attempts, columns=Attempt._fields).astype({"succeeded": bool})
 
     def make_resident(self, person: llmabm.Person) -> Resident:
         """Make a resident who does not burgle."""
@@ -132,9 +135,9 @@ class Burglary(Lockdown):
         return resident
 
     def step(self) -> None:
-        """Calibrate before the first hour, unless `boldness` was given."""
+        """Run the pilot before the first hour, unless `boldness` was given."""
         if self.boldness is None:
-            self.boldness = calibrate(self, self.rate / 1000 / 365 * sum(self.dwellings))
+            self.boldness = find_boldness(self, self.rate / 1000 / 365 * sum(self.dwellings))
         super().step()
 
     def step_agents(self) -> None:
@@ -166,7 +169,7 @@ class Burglary(Lockdown):
         kind, metres = self.town.places["kind"].iat[place], self.space.metres(burglar.home, place)
         who = (self.day, self.hour, burglar.unique_id)
         self._attempts.append(
-            (*who, place, kind, succeeded, metres, burglar.home, sight.occupied, sight.watched)
+            Attempt(*who, place, kind, succeeded, metres, burglar.home, sight.occupied, sight.watched)
         )
         self.today["burglaries_home" if kind == "home" else "burglaries_commercial"] += succeeded
         words = self.crime_words
@@ -175,7 +178,7 @@ class Burglary(Lockdown):
                 words.broke_in if succeeded else words.failed_to_break_in, kind="action"
             )
         if succeeded and self.minds:
-            self.notice_at_home(place, words.burgled, words.burgled_news, words.burgled_gist)
+            self.minds.notice_at_home(place, words.burgled, words.burgled_news, words.burgled_gist)
 
     def summarise_day(self) -> dict[str, Any]:
         """Add the day's outings in search of a target, and its burglaries."""
@@ -198,7 +201,12 @@ class Burglary(Lockdown):
         effect, *patterns = report.sections(
             self.town, self.attempts, daily, observed=self.observed, seed=self.seed
         )
-        return [effect, report.stages(self.attempts, daily), *patterns, *self.perception.report_sections()]
+        return [
+            effect,
+            report.when.stages(self.attempts, daily),
+            *patterns,
+            *self.perception.report_sections(),
+        ]
 
     def report_limits(self) -> list[str]:
         """Add what the burglary figures rest on."""

@@ -1,8 +1,8 @@
 """The same as `llmabm run burglary`, with the same options."""
 
+import runpy
 import sys
 
-from llmabm.cli.main import main
-
 if __name__ == "__main__":
-    main(["run", "burglary", *sys.argv[1:]])
+    sys.argv[1:1] = ["run", "burglary"]
+    runpy.run_module("llmabm", run_name="__main__")

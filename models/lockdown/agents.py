@@ -1,5 +1,6 @@
 """How residents behave."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import llmabm
@@ -18,6 +19,8 @@ class Resident(llmabm.TownAgent):
     The policy reaches a resident in two ways only: as news in the prompt, and as places that are shut.
 
     Attributes:
+        friends: The homes that it may visit.
+        deciding_for: The decision hour that its question is about, which can be a little before or after now.
         persona: Job, age, attitudes, household and income, if the run has rich personas.
         inner: The memory, reflection and planner of a deep resident, who takes turns in `live`, not `act`.
     """
@@ -37,38 +40,28 @@ class Resident(llmabm.TownAgent):
         if self.persona:
             return self.prompt(TEMPLATE, **self.persona).user
         words = self.model.words
-        household = words.alone if self.household.size == 1 else words.together
-        return f"{household} You are {words.role(self.role)}."
+        return f"{words.household(self.household.size)} You are {words.role(self.role)}."
 
     async def act(self) -> None:
-        """Choose an action, then a place, and go there."""
-        action = await self.choose_action(self.model.rulebook.offered(self))
-        decision = self.last_decision
-        if not action.to:
-            self.perform(action)
-        elif action.to[0] in self.model.own_places:
-            place = self.own_place(action.to[0])
-            assert place is not None
-            self.go(action, place, decision)
+        """Choose among the actions that have somewhere open, then choose a place, and go there."""
+        possible = {each.name: each for each in self.model.rulebook.offered(self) if self.can_reach(each)}
+        action = possible[await self.choose_action(possible)]
+        if action.to:
+            decision = self.last_decision  # the trip is recorded with the question of what to do
+            self.go(action, await self.choose_place(action), decision)
         else:
-            ranges = self.ranges(action)
-            chosen = await self.choose_range(action, list(ranges))
-            self.go(action, ranges[chosen].pick(self.draw("place")), decision)
+            self.perform(action)
 
-    async def live(self) -> None:
-        """Take a deep resident's hour."""
-        assert self.inner is not None
-        await self.inner.live()
+    async def choose_action(self, possible: Mapping[str, llmabm.Action]) -> str:
+        """Ask what this person does now, and return the action's name."""
+        return await self.choose(self.situation(), {name: action.says for name, action in possible.items()})
 
     async def choose_place(self, action: llmabm.Action) -> int:
-        """Ask how far to go for a step of a plan, and pick a place that far away."""
+        """Take the resident's own place for an action, or else ask how far to go and draw one that far."""
+        if action.to[0] in self.model.own_places and (place := self.own_place(action.to[0])) is not None:
+            return place
         ranges = self.ranges(action)
         return ranges[await self.choose_range(action, list(ranges))].pick(self.draw("place"))
-
-    async def choose_action(self, offered: list[llmabm.Action]) -> llmabm.Action:
-        """Ask what this person does now, among the actions that have somewhere open."""
-        possible = {action.name: action for action in offered if self.can_reach(action)}
-        return possible[await self.choose(self.situation(), {n: a.says for n, a in possible.items()})]
 
     async def choose_range(self, action: llmabm.Action, ranges: list[str]) -> str:
         """Ask whether to stay near home, cross the town or leave it. `ranges` has the nearest first."""
@@ -90,7 +83,7 @@ class Resident(llmabm.TownAgent):
             "lockdown/activity",
             news=news,
             role=words.role(self.role),
-            household=words.alone if self.household.size == 1 else words.together,
+            household=words.household(self.household.size),
             needs=needs,
             day=day,
             time=time,
@@ -102,13 +95,17 @@ class Resident(llmabm.TownAgent):
             return super().own_place(name)
         return self.friends[int(self.draw("friend") * len(self.friends))] if self.friends else None
 
+    async def live(self) -> None:
+        """Take a deep resident's hour."""
+        assert self.inner is not None
+        await self.inner.live()
+
 
 class RoutineResident(Resident):
     """The conventional agent: it keeps its routine whatever the news, unless the place is shut."""
 
-    async def choose_action(self, offered: list[llmabm.Action]) -> llmabm.Action:
+    async def choose_action(self, possible: Mapping[str, llmabm.Action]) -> str:
         """Take the first thing on the routine that is possible, and otherwise stay at home."""
-        possible = {action.name: action for action in offered if self.can_reach(action)}
         routine = []
         if not self.model.weekend and self.deciding_for < 12:
             routine += ["work", "school"]
@@ -120,7 +117,7 @@ class RoutineResident(Resident):
             routine.append("leisure" if self.deciding_for >= 17 else "park")
         if (name := next((name for name in (*routine, "home") if name in possible), None)) is None:
             raise llmabm.InputError("The fixed routines need an action called home that is always offered.")
-        return possible[name]
+        return name
 
     async def choose_range(self, action: llmabm.Action, ranges: list[str]) -> str:
         """Go no further than is needed."""

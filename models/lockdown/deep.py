@@ -145,6 +145,22 @@ class DeepResidents:
         if WAKING[-1] <= model.hour < BEDTIME:
             self.society.talk()
 
+    def notice_at_home(self, place: int, text: str, news: str, gist: str) -> None:
+        """Give a memory to the deep members of one household at a place, drawn among its dwellings.
+
+        They can pass it on: `news` is how others put it, with $name for the resident, and `gist` is that
+        without the name.
+        """
+        model = self.model
+        households = list(dict.fromkeys(each.household for each in model.residents if each.home == place))
+        doors = max(len(households), int(model.town.places["dwellings"].iat[place]))
+        door = int(model.draw(f"door {place}") * doors)
+        for member in households[door].members if door < len(households) else ():
+            if life := member.inner:
+                topic = f"{gist} ({model.ids[place]}, day {model.day})"
+                told = Template(news).safe_substitute(name=life.memory.name)
+                life.memory.observe(text, news=llmabm.mind.News(topic, told, gist))
+
     def limits(self) -> list[str]:
         """Say what a reader of the report should know about them."""
         settings = self.settings

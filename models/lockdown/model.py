@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
-from string import Template
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -136,21 +135,6 @@ class Lockdown(llmabm.TownModel):
         if self.minds:
             self.minds.step()
 
-    def notice_at_home(self, place: int, text: str, news: str, gist: str) -> None:
-        """Give a memory to the deep members of one household at a place, drawn among its dwellings.
-
-        They can pass it on: `news` is how others put it, with $name for the resident, and `gist` is that
-        without the name.
-        """
-        households = list(dict.fromkeys(each.household for each in self.residents if each.home == place))
-        doors = max(len(households), int(self.town.places["dwellings"].iat[place]))
-        door = int(self.draw(f"door {place}") * doors)
-        for member in households[door].members if door < len(households) else ():
-            if life := member.inner:
-                topic = f"{gist} ({self.ids[place]}, day {self.day})"
-                told = Template(news).safe_substitute(name=life.memory.name)
-                life.memory.observe(text, news=llmabm.mind.News(topic, told, gist))
-
     def expected_tokens(self, days: int) -> int | None:
         """Estimate what the deep residents cost with an empty cache, which a run says at its start."""
         return self._deep_count() * days * TOKENS_A_DEEP_DAY if self.deep else None
@@ -199,7 +183,7 @@ class Lockdown(llmabm.TownModel):
     ) -> llmabm.Timeline:
         if policy:
             words = self.prompts.find("policy/oxcgrt.toml") if Path(policy).suffix != ".toml" else None
-            timeline = llmabm.read_timeline(policy, self.calendar, region=region, words=words)
+            timeline = llmabm.read_timeline(policy, start=self.calendar.start, region=region, words=words)
         elif region:
             raise llmabm.InputError("region picks a region of an OxCGRT table, so it needs a policy file.")
         else:

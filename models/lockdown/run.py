@@ -1,8 +1,8 @@
 """The same as `llmabm run lockdown`, with the same options."""
 
+import runpy
 import sys
 
-from llmabm.cli.main import main
-
 if __name__ == "__main__":
-    main(["run", "lockdown", *sys.argv[1:]])
+    sys.argv[1:1] = ["run", "lockdown"]
+    runpy.run_module("llmabm", run_name="__main__")

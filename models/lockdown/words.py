@@ -22,6 +22,10 @@ class Words(BaseModel):
     roles: dict[str, str]
     ranges: Ranges
 
+    def household(self, size: int) -> str:
+        """Say whether someone lives alone."""
+        return self.alone if size == 1 else self.together
+
     def role(self, name: str) -> str:
         """Describe a role, so that it follows "You are"."""
         return self.roles.get(name) or f"{'an' if name[0].lower() in 'aeiou' else 'a'} {name}"

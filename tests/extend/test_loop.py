@@ -11,12 +11,13 @@ from wishing import KITE, Camp, Camper, live, wishing
 
 import llmabm
 from llmabm import ExtensionLoop, InputError
+from llmabm.deciding import persona_of
 from llmabm.extend import story
 
 
 def camp(folder, days=3, review="later", llm=None, model=Camp, asking=None, **options):
     model = model(llm=llm or wishing(), rng=1, asking=asking)
-    loop = ExtensionLoop(model, folder, review, **options)
+    loop = ExtensionLoop(model, folder, review=review, **options)
     return model, loop, live(model, loop, days)
 
 
@@ -183,7 +184,7 @@ def test_a_models_words_stay_text(tmp_path, thing):
     assert loop.inbox.path(request.id).parent == tmp_path / "run" / "requests"
     loop.inbox.approve(request.id)
     live(model, loop, 2)
-    assert "49" not in next(iter(model.agents))._persona()
+    assert "49" not in persona_of(next(iter(model.agents)))
     assert "\x1b" not in story.account(loop.inbox, request.id) + loop.summary()
 
 

@@ -45,7 +45,7 @@ def test_burglars_who_find_every_home_occupied_ask_and_then_burgle_what_they_ask
 def test_a_thing_relieves_its_need_and_its_upkeep_takes_owners_out(tmp_path):
     llm = staying_in(wishing("a kite", "stay at home", favoured=["the park"]))
     model = Lockdown(llm=llm, agents=40, lockdown_day=None, rng=1, asking={"askers": 1, "drafts": 1})
-    loop = llmabm.ExtensionLoop(model, tmp_path, "auto")
+    loop = llmabm.ExtensionLoop(model, tmp_path, review="auto")
     live(model, loop, 9)
     owners = [agent for agent in model.agents if agent.state["has_kite"]]
     assert owners and model.daily[0]["visits_park"] == 0 < model.daily[-1]["visits_park"] <= len(owners)

@@ -1,10 +1,11 @@
+import sys
+
 import pytest
 from crowd import OPTIONS, Run, crowd, erratic, error, question, sent, smooth
 from scripted import Scripted, scripted
 
 import llmabm
 from llmabm import LLM, Prompt
-from llmabm.llm import dispatch
 from llmabm.llm.questions import Choice, Writing
 
 
@@ -94,7 +95,7 @@ def test_a_wrong_setting_is_named(settings, message):
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
-    monkeypatch.setattr(dispatch, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "sklearn", None)
     with pytest.raises(llmabm.InputError, match=r"pip install 'llmabm\[emulate\]'"):
         llmabm.Model(llm=scripted(), emulate=0.05)
 

@@ -56,7 +56,7 @@ def test_attempts_fail_victims_add_security_and_burglars_remember():
     changed = {place for place in security if model.place_state[place]["security"] > security[place]}
     assert changed == set(attempts["place"])
     assert sum(len(burglar.awareness) for burglar in model.burglars) > aware
-    burglar = next(b for b in model.burglars if b.memory)
+    burglar = next(b for b in model.burglars if b.last_attempts)
     last = attempts[attempts["burglar"] == burglar.unique_id].iloc[-1]
     assert burglar.recall(model.square_of[last["place"]]) == ("success" if last["succeeded"] else "scare")
     events = model.event_log.to_frame().query("action == 'burgle' and outcome == 'done'")
@@ -112,13 +112,6 @@ def test_it_runs_on_a_real_model_and_reports(llm, tmp_path):
     assert json.loads((tmp_path / "run.json").read_text())["results"]["boldness"] == 0.5
     report = (tmp_path / "report.html").read_text()
     assert "set, not predicted" in report and "borrow occupancy" in report and "too few" in report.lower()
-
-
-def test_the_report_compares_with_recorded_burglary(shared_data, tmp_path):
-    files = {"town": shared_data / "newport/newport_centre.osm.pbf"}
-    files["observed"] = shared_data / "observed/2020-02-gwent-street.csv"
-    llmabm.run("burglary", llm="rules", out=tmp_path, agents=200, boldness=1, days=2, **files)
-    assert "in proportion to dwellings (95% of draws)" in (tmp_path / "report.html").read_text().lower()
 
 
 @pytest.mark.parametrize("name", ["rate", "burglars", "boldness"])

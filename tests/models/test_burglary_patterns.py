@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from llmabm.models.burglary import patterns
+from llmabm.models.burglary.report import patterns, rates
 
 LOCKED = np.arange(14) >= 7
 WEEKEND = np.arange(14) % 7 >= 5
@@ -22,7 +22,7 @@ def rng():
 @settings(max_examples=20)
 @given(st.integers(0, 300), st.integers(1, 300), st.integers(1, 9))
 def test_one_kind_of_day_gives_the_clopper_pearson_interval(during, before, days):
-    effect = patterns.lockdown_effect([during, before] + [0] * (days - 1), [1] + [0] * days)
+    effect = rates.lockdown_effect([during, before] + [0] * (days - 1), [1] + [0] * days)
     low, high = stats.binomtest(during, during + before).proportion_ci()
     assert effect[:3] == pytest.approx(
         (days * during / before, days * low / (1 - low), days * high / (1 - high)), rel=1e-6
@@ -30,7 +30,7 @@ def test_one_kind_of_day_gives_the_clopper_pearson_interval(during, before, days
 
 
 def test_the_stratified_limits_leave_the_right_tails():
-    effect = patterns.lockdown_effect([5, 4, 2, 3, 1, 2], [0, 0, 1, 0, 1, 1], [0, 0, 0, 1, 1, 1])
+    effect = rates.lockdown_effect([5, 4, 2, 3, 1, 2], [0, 0, 1, 0, 1, 1], [0, 0, 0, 1, 1, 1])
 
     def chance(ratio, totals):
         weekdays, weekends = stats.binom(11, ratio / (ratio + 2)), stats.binom(6, 2 * ratio / (2 * ratio + 1))
@@ -45,7 +45,7 @@ def test_the_stratified_limits_leave_the_right_tails():
 @settings(max_examples=20)
 @given(fortnights)
 def test_swapping_the_periods_inverts_the_effect(counts):
-    effect, swapped = (patterns.lockdown_effect(counts, locked, WEEKEND) for locked in (LOCKED, ~LOCKED))
+    effect, swapped = (rates.lockdown_effect(counts, locked, WEEKEND) for locked in (LOCKED, ~LOCKED))
     assert effect.low <= effect.ratio <= effect.high
     inverse = [1 / value if value else math.inf for value in (swapped.ratio, swapped.high, swapped.low)]
     assert effect[:3] == pytest.approx(inverse, rel=1e-6)
@@ -53,26 +53,26 @@ def test_swapping_the_periods_inverts_the_effect(counts):
 
 def test_a_different_mix_of_weekends_is_not_an_effect():
     counts, locked = np.where(WEEKEND, 2000, 10000), np.arange(14) >= 6
-    assert patterns.lockdown_effect(counts, locked).high < 1
-    assert patterns.lockdown_effect(counts, locked, WEEKEND).ratio == pytest.approx(1)
+    assert rates.lockdown_effect(counts, locked).high < 1
+    assert rates.lockdown_effect(counts, locked, WEEKEND).ratio == pytest.approx(1)
 
 
 def test_the_interval_covers_a_planted_fall(rng):
     rates = np.where(WEEKEND, 4, 10) * np.where(LOCKED, 0.5, 1)
-    effects = [patterns.lockdown_effect(rng.poisson(rates), LOCKED, WEEKEND) for _ in range(60)]
+    effects = [rates.lockdown_effect(rng.poisson(rates), LOCKED, WEEKEND) for _ in range(60)]
     assert np.mean([effect.low <= 0.5 <= effect.high for effect in effects]) >= 0.9
     assert np.mean([effect.high < 1 for effect in effects]) > 0.7
 
 
 def test_days_with_nothing_to_compare_with_are_left_out():
-    assert patterns.lockdown_effect([4, 2, 99], [0, 1, 1], [0, 0, 1])[3:] == (4, 2, 1, 1)
+    assert rates.lockdown_effect([4, 2, 99], [0, 1, 1], [0, 0, 1])[3:] == (4, 2, 1, 1)
 
 
 @pytest.mark.parametrize(
     "days", [([], []), ([3], [0]), ([3, 4], [1, 1]), ([0, 0], [0, 1]), ([3, 4], [0, 1], [0, 1])]
 )
 def test_no_effect_is_given_where_none_is_defined(days):
-    assert patterns.lockdown_effect(*days) is None
+    assert rates.lockdown_effect(*days) is None
 
 
 @given(

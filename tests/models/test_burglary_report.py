@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import llmabm
-from llmabm.models.burglary import figures, report
+from llmabm.models.burglary import report
+from llmabm.models.burglary.report import figures
 from llmabm.world.space import TownSpace
 
 

@@ -87,7 +87,7 @@ def test_burglars_can_be_deep_and_victims_remember():
     assert all(burglar.inner.planner.plan for burglar in model.burglars)
     victim = model.residents[0]
     model.draw = lambda purpose: 0.0  # the first door
-    model.notice_at_home(
+    model.minds.notice_at_home(
         victim.home, "My home was burgled.", "$name's home was burgled.", "A home was burgled."
     )
     assert victim.inner.memory[-1].news.text == f"{victim.name}'s home was burgled."

@@ -187,8 +187,10 @@ def test_other_towns_and_newer_files_are_refused(town, from_map, tmp_path, monke
         with pytest.raises(InputError, match=message):
             place_embeddings(helsinki, source)
     monkeypatch.setattr(module, "FORMAT", 2)
-    from_map.save(saved)
-    with pytest.raises(InputError, match="has format 2"):
+    with pytest.raises(InputError, match="already exists"):
+        from_map.save(saved)
+    from_map.save(saved, overwrite=True)
+    with pytest.raises(llmabm.StorageError, match="has format 2"):
         place_embeddings(town, saved)
 
 

@@ -204,10 +204,11 @@ def test_wrong_settings_and_files_are_explained(town, model, from_map, adapter, 
         ({"embeddings": narrow}, "trained on the map's default.*given embeddings from a file, 3 wide"),
         ({"adapter": cut}, "damaged, or is not a place adapter"),
         ({"adapter": tmp_path / "unfit"}, "do not fit"),
-        ({"adapter": tmp_path / "newer"}, "has format 2"),
         ({"adapter": tmp_path / "absent"}, "There is no file"),
         ({"codebook": 1}, "codebook must be"),
     ]:
         with pytest.raises(InputError, match=message):
             Perception(model, **{"mode": "embedded", "adapter": adapter, "embeddings": from_map} | settings)
+    with pytest.raises(llmabm.StorageError, match="has format 2"):
+        Perception(model, "embedded", adapter=tmp_path / "newer")
     assert not {"torch", "transformers", "peft"} & sys.modules.keys()

@@ -13,8 +13,8 @@ from scripted import scripted
 import llmabm
 from llmabm.files import bundled
 from llmabm.runs import input_files
-from llmabm.runs.inputs import restore_parameters, store_parameters
 from llmabm.runs.journal import Journal, Position, read
+from llmabm.runs.stored_parameters import restore_parameters, store_parameters
 
 pytestmark = pytest.mark.usefixtures("home", "no_plots")
 

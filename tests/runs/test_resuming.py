@@ -15,6 +15,7 @@ from scripted import Scripted, arbitrary, scripted
 import llmabm
 from llmabm.runs.divergence import DivergenceError
 from llmabm.runs.resuming import reopen
+from llmabm.workings import day_of
 
 TOWN = {"agents": 15, "days": 2, "lockdown_day": 1, "review": "off"}
 
@@ -332,7 +333,7 @@ def test_a_password_in_a_further_models_address_is_never_stored(tmp_path):
 
 def test_the_loops_tokens_are_counted_even_if_it_is_cut_short(tmp_path, monkeypatch):
     def listen(loop):
-        for day in range(loop.model._day_of_step + 1):
+        for day in range(day_of(loop.model) + 1):
             loop.model.llm.weigh(llmabm.Prompt(f"Any wish on day {day}?"), ["yes", "no"])
         if day == 1 and not resuming:
             raise KeyboardInterrupt

@@ -16,6 +16,7 @@ import llmabm
 from llmabm import InputError
 from llmabm.cli import train
 from llmabm.cli.main import main
+from llmabm.deciding import as_prompt
 from llmabm.files import bundled
 from llmabm.models.lockdown import Lockdown
 from llmabm.perception.adapter import PlaceAdapter
@@ -66,7 +67,7 @@ def test_observed_choices_become_the_questions_that_agents_ask(tmp_path):
         def describe(self):
             return "You are old."
 
-    asked = Old(llmabm.Model())._as_prompt("Now?", "choose", None)
+    asked = as_prompt(Old(llmabm.Model()), "Now?", "choose", None)
     observed = {each.choice.prompt: (each.choice.options, each.observed.tolist()) for each in found}
     assert len(observed) == 2 and observed[asked] == (("nap", "none"), [2.5, 2])
 
@@ -118,7 +119,7 @@ def test_a_template_takes_the_columns_as_its_facts(tmp_path):
 def test_bad_tables_are_explained_before_anything_loads(tmp_path, text, message):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        train_lora(tmp_path / "a.csv", tmp_path / "a.gguf")
+        train_lora(tmp_path / "a.csv", out=tmp_path / "a.gguf")
 
 
 def test_bad_settings_are_explained_before_anything_loads(tmp_path, monkeypatch):
@@ -126,12 +127,12 @@ def test_bad_settings_are_explained_before_anything_loads(tmp_path, monkeypatch)
     (kept := tmp_path / "kept.gguf").write_text("mine")
     monkeypatch.setitem(sys.modules, "torch", None)
     for attempt, message in [
-        (lambda: train_lora(table, tmp_path / "a.gguf"), r"pip install 'llmabm\[train\]'"),
-        (lambda: train_lora(table, kept), "already exists"),
-        (lambda: train_lora(table, tmp_path / "a.gguf", learning_rate=0), "above 0"),
-        (lambda: train_adapter("kotka", kept), r"ends in \.safetensors"),
+        (lambda: train_lora(table, out=tmp_path / "a.gguf"), r"pip install 'llmabm\[train\]'"),
+        (lambda: train_lora(table, out=kept), "already exists"),
+        (lambda: train_lora(table, out=tmp_path / "a.gguf", learning_rate=0), "above 0"),
+        (lambda: train_adapter("kotka", out=kept), r"ends in \.safetensors"),
         (
-            lambda: train_adapter("kotka", tmp_path / "a.safetensors", steps=0, llm="http://localhost"),
+            lambda: train_adapter("kotka", out=tmp_path / "a.safetensors", steps=0, llm="http://localhost"),
             "server",
         ),
     ]:

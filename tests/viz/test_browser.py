@@ -185,7 +185,7 @@ def held(prompt, text):
     return -1.0
 
 more = [make_plot_component("outings")]
-App(Village, llm=scripted(held), fails_at=3, extra={MARKUP!r}, components=more).serve(0)
+App(Village, llm=scripted(held), fails_at=3, extra={MARKUP!r}, components=more).serve(port=0)
 """
     )
     env = {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT / "tests" / "viz")])}

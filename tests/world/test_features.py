@@ -103,6 +103,7 @@ def test_rules_change_what_is_offered_and_told():
         ({"state": {"role": {}}}, "is taken"),
         ({"state": {"x": {"of": "agnet"}}}, "Did you mean 'agent'"),
         ({"state": {"food": {}}, "tell": [{"when": "fod < 1", "text": "x"}]}, "Did you mean 'food'"),
+        ({"tell": [{"when": "role == 'child' or 'student'", "text": "x"}]}, "always true"),
         ({"rule": [{"effects": {"role": "1"}}]}, "no variable"),
         ({"tell": [{"occasion": "activty", "text": "x"}]}, "Did you mean 'activity'"),
         ({"action": [{"name": "a", "says": "x"}, {"name": "b", "says": "x"}]}, "both say"),
@@ -123,9 +124,24 @@ def test_a_failure_while_running_names_the_expression(text):
         book.run_rules("day", [agent])
 
 
-def test_a_misspelt_key_in_a_file_is_named(tmp_path):
-    (tmp_path / "f.toml").write_text(
-        'format = 1\nname = "f"\n[[action]]\nname = "a"\nsays = "a"\nhuors = 2\n'
-    )
-    with pytest.raises(InputError, match="hours"):
-        read_feature(tmp_path / "f.toml")
+def from_file(folder, lines, version=1):
+    text = f'format = {version}\nname = "f"\n[[action]]\nname = "a"\n{lines}\n'
+    (folder / "f.toml").write_text(text, "utf-8")
+    return read_feature(folder / "f.toml")
+
+
+@pytest.mark.parametrize(
+    ("line", "version", "message"),
+    [
+        ("huors = 2", 1, "Did you mean 'hours'"),
+        ("chance = 90", 1, "action #1.chance: a chance is from 0 to 1"),
+        ("novelty = 2", 2, "has format 2.*Upgrade"),
+    ],
+)
+def test_a_mistake_in_a_file_is_named(tmp_path, line, version, message):
+    with pytest.raises(InputError, match=message):
+        from_file(tmp_path, f'says = "a"\n{line}', version)
+
+
+def test_pasted_text_reaches_the_model_with_ordinary_spaces(tmp_path):
+    assert from_file(tmp_path, 'says = "at\xa0the\u202fpub"').action[0].says == ("at the pub",)

@@ -11,13 +11,12 @@ from llmabm.world.policy import read_timeline
 
 NAMES = "C1{0}_School closing,C1{0}_Flag,C2{0}_Workplace closing,C4{0}_Restrictions on gatherings,C6{0}_Stay at home requirements"  # noqa: E501
 LEVELS = ["0,,0,0,0", "0,,1,0,0", "1,1,1,1,0", "3,1,3,4,2", "3,1,3,4,2", "0,,0,0,0"]
-CALENDAR = Calendar(DEFAULT_START)
 
 
 def write(folder, names="c1,flag,c2,c4,c6", levels=LEVELS):
     lines = [f"CountryName,CountryCode,RegionName,RegionCode,Date,{names}"]
     for day, values in enumerate(levels):
-        when = f"{CALENDAR.date(day):%Y%m%d}"
+        when = f"{Calendar().date(day):%Y%m%d}"
         lines += [f"Utopia,UTO,,,{when},0,,0,0,1", f"Utopia,UTO,North,UT_N,{when},{values}"]
     (folder / "ox.csv").write_text("\n".join(lines))
     return folder / "ox.csv"
@@ -27,7 +26,7 @@ def write(folder, names="c1,flag,c2,c4,c6", levels=LEVELS):
     "names", [NAMES.format(""), NAMES.format("M"), NAMES.format("M").replace(" ", "."), "c1,flag,c2,c4,c6"]
 )
 def test_levels_become_periods_in_every_release(tmp_path, names):
-    timeline = read_timeline(write(tmp_path, names), CALENDAR, region="north")
+    timeline = read_timeline(write(tmp_path, names), region="north")
     assert [(s.start, s.end, s.closes, s.lockdown) for s in timeline.shocks] == [
         (1, 3, (), False),
         (3, 5, ("leisure", "school", "shop"), True),
@@ -35,24 +34,20 @@ def test_levels_become_periods_in_every_release(tmp_path, names):
 
 
 def test_a_country_means_its_own_rows_and_a_code_will_do(tmp_path):
-    assert [(s.start, s.end) for s in read_timeline(write(tmp_path), CALENDAR, region="Utopia").shocks] == [
-        (0, 6)
-    ]
-    assert read_timeline(write(tmp_path), CALENDAR, region="UT_N").locked_down(3)
+    assert [(s.start, s.end) for s in read_timeline(write(tmp_path), region="Utopia").shocks] == [(0, 6)]
+    assert read_timeline(write(tmp_path), region="UT_N").locked_down(3)
 
 
 def test_every_combination_gives_short_news_and_known_closures(tmp_path):
     levels = [f"{c1},1,{c2},{c4},{c6}" for c1, c2, c4, c6 in product(range(4), range(4), range(5), range(4))]
-    timeline = read_timeline(write(tmp_path, levels=levels), CALENDAR, region="North")
+    timeline = read_timeline(write(tmp_path, levels=levels), region="North")
     timeline.check(toy_town(homes=1))
     assert max(len(shock.news.split()) for shock in timeline.shocks) <= 45
     assert [timeline.locked_down(day) for day in range(len(levels))] == [row[-1] >= "2" for row in levels]
 
 
 def test_gaps_and_an_early_end_are_announced(tmp_path, caplog):
-    timeline = read_timeline(
-        write(tmp_path, levels=[LEVELS[3], ",,,,", LEVELS[3], ",,,,"]), CALENDAR, region="North"
-    )
+    timeline = read_timeline(write(tmp_path, levels=[LEVELS[3], ",,,,", LEVELS[3], ",,,,"]), region="North")
     assert [(s.start, s.end) for s in timeline.shocks] == [(0, 3)]
     assert "lacks values for 1 days" in caplog.text
     assert "ends on 2020-03-18" in caplog.text
@@ -61,7 +56,7 @@ def test_gaps_and_an_early_end_are_announced(tmp_path, caplog):
 def test_the_words_can_be_replaced(tmp_path):
     words = (bundled("prompts") / "policy" / "oxcgrt.toml").read_text("utf-8")
     (tmp_path / "words.toml").write_text(words.replace("There is a pandemic.", "Flu is about."), "utf-8")
-    timeline = read_timeline(write(tmp_path), CALENDAR, region="North", words=tmp_path / "words.toml")
+    timeline = read_timeline(write(tmp_path), region="North", words=tmp_path / "words.toml")
     assert timeline.news(1) == "Flu is about. Working from home is advised."
 
 
@@ -78,12 +73,14 @@ def test_the_words_can_be_replaced(tmp_path):
 )
 def test_mistakes_are_named(tmp_path, file, region, start, message):
     with pytest.raises(InputError, match=message):
-        read_timeline(write(tmp_path, **file), Calendar(start), region=region)
+        read_timeline(write(tmp_path, **file), start=start, region=region)
 
 
 def test_wales_follows_its_known_dates(shared_data):
     calendar = Calendar(date(2020, 3, 9))
-    timeline = read_timeline(shared_data / "observed" / "oxcgrt_gbr_2020.csv", calendar, region="Wales")
+    timeline = read_timeline(
+        shared_data / "observed" / "oxcgrt_gbr_2020.csv", start="9 March 2020", region="Wales"
+    )
     locked = [calendar.date(day) for day in range(150) if timeline.locked_down(day)]
     assert (locked[0], locked[-1]) == (date(2020, 3, 23), date(2020, 6, 1))
     assert calendar.date(next(s.start for s in timeline.shocks if "school" in s.closes)) == date(2020, 3, 20)

@@ -5,7 +5,6 @@ import pytest
 from world.toy_town import UTM, box, degrees, toy_town
 
 from llmabm.errors import InputError
-from llmabm.world.calendar import DEFAULT_START, Calendar
 from llmabm.world.policy import Area, Shock, Timeline, read_timeline
 
 TOWN = toy_town(homes=40)
@@ -20,7 +19,7 @@ def read(folder, text):
     (folder / "policy.toml").write_text(
         f'format = 1\n[[shock]]\nname = "x"\nnews = "News."\n{text}\n', "utf-8"
     )
-    return read_timeline(folder / "policy.toml", Calendar(DEFAULT_START))
+    return read_timeline(folder / "policy.toml")
 
 
 def test_shocks_overlap_and_end_before_their_end_day():
@@ -92,8 +91,8 @@ def test_a_flood_from_a_file_is_recorded_without_the_file(tmp_path, name):
     [
         ('{"type": "Point", "coordinates": [0, 0]}', "no polygons"),
         ('{"type": "Polygon", "coordinates": [[[0, 0], [0, 900], [900, 0], [0, 0]]]}', "real CRS"),
-        ("[1]", "not GeoJSON"),
-        ('{"features": [', "Could not read"),
+        ("[1]", "not a map"),
+        ('{"features": [', "cut short"),
     ],
 )
 def test_a_bad_outline_is_named(tmp_path, content, message):

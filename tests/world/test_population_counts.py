@@ -1,14 +1,10 @@
 from collections import Counter
 
 import geopandas as gpd
-import numpy as np
-import pandas as pd
 import pytest
-import shapely
 from world.toy_town import UTM, box, toy_town
 
 from llmabm.errors import InputError
-from llmabm.world.maps import load_town
 from llmabm.world.population import populate
 
 TOWN = toy_town()  # 200 homes in the west and 200 in the east
@@ -111,23 +107,3 @@ def test_mistakes_in_the_counts_are_named(tmp_path, text, message):
 def test_mistakes_in_the_boundaries_are_named(tmp_path, shapes, message):
     with pytest.raises(InputError, match=message):
         people(tmp_path, shapes=shapes)
-
-
-def test_newport_follows_its_census(shared_data):
-    folder = shared_data / "newport"
-    counts, boundaries = (
-        folder / "age_single_year_mid2020_lsoa2011.csv",
-        folder / "lsoa2011_boundaries.geojson",
-    )
-    town = load_town(folder / "newport_centre.osm.pbf")
-    residents = populate(town, n=39_000, seed=0, counts=counts, boundaries=boundaries)
-    assert len(residents) == 39_000
-
-    areas = gpd.read_file(boundaries).to_crs(town.crs)
-    homes = shapely.points(town.places[["x", "y"]].to_numpy())
-    nearest = areas.sindex.nearest(homes, return_all=False)[1]
-    codes = areas["code"].to_numpy()[nearest[[person.home for person in residents]]]
-    made = pd.crosstab(codes, np.minimum([person.age for person in residents], 90))
-    census = pd.read_csv(counts, index_col="lsoa11_code").loc[made.index, "0":].to_numpy()
-    expected = census / census.sum(axis=1, keepdims=True) * made.to_numpy().sum(axis=1, keepdims=True)
-    assert np.abs(made.to_numpy() - expected).max() < 1.5

@@ -42,14 +42,6 @@ def test_kotka_has_no_pub_and_its_garages_are_not_homes():
     assert 1200 < summary["places"]["home"] < 1500 < summary["import"]["read"]["buildings"]
 
 
-def test_newport_has_about_as_many_dwellings_as_households(shared_data):
-    town = load_town(shared_data / "newport" / "newport_centre.osm.pbf")
-    assert_sound(town)
-    assert town.summary()["dwellings"] == pytest.approx(16_300, rel=0.1)
-    assert town.record["dropped"]["vacant premises"] >= 192
-    assert 35 <= (inside(town)["label"] == "pub").sum() <= 39
-
-
 def test_out_of_town_is_where_the_main_road_leaves(village):
     town = load_town(village)
     (edge,) = set(town.places["edge"][town.places["out_of_town"]])

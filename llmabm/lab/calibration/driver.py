@@ -17,12 +17,12 @@ from ...runs.destination import check_cache
 from ...runs.scenarios import find_scenario
 from ...runs.settings_file import with_settings, write_settings
 from ...runs.sweeps.design import Factor, read_seeds
-from ...runs.sweeps.values import shown
+from ...runs.values import shown
 from ...town_model import TownModel
 from ...world.calendar import Calendar, parse_date
-from ...world.tables import write_csv
 from ...world.text import fold
-from ..study import PathLike, Study, as_list, count_hint, opened
+from ..folder import PathLike, Study
+from ..study import as_list, count_hint, opened
 from . import report, result
 from .measures import Comparer, match_columns
 from .periods import Period, split
@@ -98,7 +98,7 @@ def calibrate(
     study = Study(out, "calibration", overwrite)
     days = None if days is None else check_days(model_class, days)
     llm, parameters = with_settings(settings, llm, parameters)
-    replaced = os.path.abspath(study.folder / "fitted")  # noqa: PTH100
+    replaced = os.path.abspath(study.path / "fitted")  # noqa: PTH100
     for name, value in parameters.items():
         if isinstance(value, str | Path) and Path(os.path.abspath(value)).is_relative_to(replaced):  # noqa: PTH100
             raise InputError(f"{name} is a file that this calibration would replace. Name another --out.")
@@ -109,7 +109,7 @@ def calibrate(
         raise InputError("Offsets, temperature and prompts have no effect on rules. Fit other parameters.")
 
     with opened([llm], cache) as (_, real):
-        check_cache(real.cache_file if real else None, study.folder)
+        check_cache(real.cache_file if real else None, study.path)
         before = real.tokens_decoded if real else 0
         model = simulator.step({}, real, used[0], days=0)[0]
         calendar, town = _calendar(model, day_zero), model.town if isinstance(model, TownModel) else None
@@ -140,11 +140,12 @@ def calibrate(
             checks = problem.check(versions, fresh, progress)
 
             tokens = real.tokens_decoded - before if real else 0
-            done = _outputs(problem, best, checks, limits, study.folder, tokens)
+            done = _outputs(problem, best, checks, limits, study.path, tokens)
             chosen = {name: shown(version.values) for name, version in versions.items()}
             about = {"llm": shown(real or "rules"), "values": chosen, "seeds": used, "check_seeds": fresh}
-            report.write_report(done, problem, checks, **about)
-            study.save({"scenario": model_class.__name__, **about, "marks": problem.store.marks})
+            record = {"scenario": model_class.__name__, **about, "marks": problem.store.marks}
+            tables = {"figures": done.figures, "errors": done.errors, "trials": done.trials}
+            study.write(record, tables, report.page(done, problem, checks, **about))
     return done
 
 
@@ -162,13 +163,11 @@ def _rules(problem: Problem, factors: Sequence[Factor], seeds: list[int], trials
 def _outputs(
     problem: Problem, best: Version, checks: Checks, limits: list[str], folder: Path, tokens: int
 ) -> Calibration:
-    """Write the settings and the tables."""
+    """Write the settings, and make the tables."""
     unsaved = _write_settings(problem.simulator, best, settings := folder / "settings.toml")
     figures = result.figures_table(problem, checks)
     tables = {"figures": figures, "errors": result.errors_table(problem, figures)}
     tables["trials"] = result.trials_table(problem.trials)
-    for name, table in tables.items():
-        write_csv(table, folder / f"{name}.csv")
     limits = [*report.limits(problem, best.values), *limits]
     if unsaved := [*unsaved, *(["--extensions"] if problem.simulator.extensions else [])]:
         limits.append(f"settings.toml cannot hold {', '.join(unsaved)}. Give that again to each run.")
@@ -216,7 +215,7 @@ def _compared(
 
 
 def _measures(fit_to: Any, known: Mapping[str, str]) -> Iterator[str]:
-    for name in (part.strip() for text in as_list(fit_to) for part in str(text).split(",")):
+    for name in map(str, as_list(fit_to)):
         if fold(name) not in known:
             raise InputError(f"--fit-to: no figure is called {name!r}. {suggest(name, known.values())}")
         yield known[fold(name)]

@@ -12,7 +12,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from ...runs.plots import BLUE, ORANGE
 from ...runs.sweeps.design import Factor
 from ...runs.sweeps.figures import panels, short_label
-from ...runs.sweeps.values import cell, shown
+from ...runs.values import cell, shown
 from .result import HOLD_OUT
 
 _STYLES = {"calibrated": (BLUE, "o"), "uncalibrated": (ORANGE, "s"), "rules": ("#999999", "^")}

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...files import written_whole
-from ...runs.report import write_page
-from ...runs.sweeps.values import cell, describe
+from ...runs.values import cell, describe
 from ...section import Section
-from ..study import REPORT, counted
+from ..folder import Page
+from ..study import counted
 from . import plots
 from .problem import Checks, Problem, opening_trials
 from .result import VERSIONS, Calibration, levels_table
@@ -21,10 +20,7 @@ from .simulator import HOURS_AT_HOME
 _EDGE = 0.02  # of a range
 
 
-def limits(
-    problem: Problem,
-    values: Mapping[str, Any],
-) -> Iterator[str]:
+def limits(problem: Problem, values: Mapping[str, Any]) -> Iterator[str]:
     """Say what is particular to this fit that a reader should know."""
     simulator, periods = problem.simulator, problem.periods
     if not any(target.measure in problem.fitted for target in periods.held_out):
@@ -55,7 +51,7 @@ def limits(
         yield f"{counted(periods.left_out, 'observed figure')} lay in neither period, or only partly in one."
 
 
-def write_report(
+def page(
     done: Calibration,
     problem: Problem,
     checks: Checks,
@@ -64,8 +60,8 @@ def write_report(
     values: Mapping[str, Mapping[str, Any]],
     seeds: Sequence[int],
     check_seeds: Sequence[int],
-) -> None:
-    """Write report.html. `values` has those of each version."""
+) -> Page:
+    """Return the report. `values` has those of each version."""
     subtitle = (
         f"{counted(len(done.trials), 'trial')} on {counted(len(seeds), 'seed')}, fitted to "
         f"{', '.join(problem.fitted)}. Every figure below is from {counted(len(check_seeds), 'other seed')}. "
@@ -99,9 +95,8 @@ def write_report(
             "tokens only where they lead agents into new situations.",
         ),
     ]
-    with written_whole(done.folder / REPORT) as scratch:
-        title = f"Calibration of {problem.simulator.model_class.__name__}"
-        write_page(scratch, title, subtitle, [*done.limits, always], sections)
+    title = f"Calibration of {problem.simulator.model_class.__name__}"
+    return Page(title, subtitle, [*done.limits, always], sections)
 
 
 def _about_errors(chosen: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...runs.sweeps.values import cell, shown
+from ...runs.values import cell, shown
 from .measures import error_of
 from .problem import Checks, Problem, Trial
 

@@ -17,7 +17,7 @@ from ...runs.building import build_model, day_row
 from ...runs.scenarios import check_parameters, declared_type
 from ...runs.sweeps.design import Factor, read_factors
 from ...runs.sweeps.plan import Plan
-from ...runs.sweeps.values import describe, flattened, nested, shown
+from ...runs.values import describe, flattened, nested, shown
 from ...town_model import TownModel
 from ...world.maps import load_town
 from ...world.shocks import Timeline

@@ -1,6 +1,7 @@
 """The daily figures of every run that a calibration has made, so that none is made twice."""
 
 import json
+import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Literal
@@ -8,13 +9,16 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel
 
-from ...errors import InputError
+from ... import __version__
+from ...errors import InputError, printable
 from ...files import cannot_write, written_whole
 from ...llm.questions import digest
 from ...llm.scheduler import LLM
-from ...runs.sweeps.values import canonical, shown
-from ..study import Study
+from ...runs.values import canonical, shown
+from ..folder import Study
 from .simulator import Simulator
+
+log = logging.getLogger("llmabm")
 
 _KEY_LENGTH = 20
 
@@ -38,16 +42,21 @@ class Store:
     """
 
     def __init__(self, study: Study, simulator: Simulator, llm: LLM | None) -> None:
-        self._folder, self._simulator = study.folder / "runs", simulator
+        self._folder, self._simulator = study.path / "runs", simulator
         self.marks, self.offered, self.tokens_decoded = simulator.marks(llm), set[str](), 0
         files = list(self._folder.glob("[0-9a-f]" * _KEY_LENGTH + ".json"))
         if files and isinstance(earlier := study.earlier.get("marks"), dict):
             if changed := [n for n, x in self.marks.items() if canonical(earlier.get(n, x)) != canonical(x)]:
                 raise InputError(
-                    f"{study.folder} holds runs that cannot be mixed with these. What differs: "
+                    f"{study.path} holds runs that cannot be mixed with these. What differs: "
                     f"{'; '.join(changed)}. Name another folder with --out, or add --overwrite."
                 )
             self.marks = earlier | self.marks
+            if (then := study.earlier.get("versions", {}).get("llmabm", __version__)) != __version__:
+                log.warning(
+                    "The calibration in %s was begun with llmabm %s. Its runs are kept, and new ones use %s.",
+                    *(study.path, printable(str(then)), __version__),
+                )
         else:
             try:
                 for file in files:
@@ -55,7 +64,7 @@ class Store:
             except OSError as error:
                 raise cannot_write(self._folder, error) from error
         study.discard_if_asked()
-        study.save({"marks": self.marks})
+        study.write_record({"marks": self.marks})
 
     def daily(
         self, values: Mapping[str, Any], llm: LLM | None, seed: int, days: int, at_baseline: bool

@@ -6,7 +6,7 @@ from .naming import NamingGame
 from .perturbations import PERTURBATIONS
 from .public_goods import PublicGoods, Punishment
 from .request import MoneyRequest
-from .validation import Validation, estimate, validate
+from .validation import Validation, cost, validate
 
 __all__ = [
     "PERTURBATIONS",
@@ -20,6 +20,6 @@ __all__ = [
     "Trust",
     "Ultimatum",
     "Validation",
-    "estimate",
+    "cost",
     "validate",
 ]

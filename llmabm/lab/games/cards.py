@@ -1,4 +1,4 @@
-"""A model's card: every measure of every cell that it has played, and the folder that holds the cards."""
+"""A model's card: every measure of every cell that it has played."""
 
 import json
 import re
@@ -8,8 +8,8 @@ from typing import Self
 
 from pydantic import BaseModel, FiniteFloat, model_validator
 
-from ...errors import InputError, StorageError
-from ...files import cannot_write, written_whole
+from ...errors import StorageError, check_format
+from ...files import written_whole
 from ...llm.questions import digest
 from ...world.text import read_text
 from .game import VARIANTS
@@ -18,7 +18,6 @@ from .profiles import GAMES, MINORITY, Cell, Plan
 
 FORMAT = 1
 CARDS = "cards"
-OUTPUTS = ("results.csv", "runs.csv", "ladder.csv", "report.html")
 
 
 class Played(BaseModel):
@@ -83,24 +82,12 @@ class Card(BaseModel):
 
 
 def read_cards(folder: Path) -> dict[str, Card]:
-    """Return the cards in a folder, by model. Refuse a folder that holds anything but a validation."""
-    if not (files := _card_files(folder)) and folder.exists():
-        others = [*folder.glob("[!.]*"), *(folder / CARDS).glob("[!.]*")] if folder.is_dir() else [folder]
-        if any(path != folder / CARDS or not path.is_dir() for path in others):
-            raise InputError(f"{folder} exists and holds no report cards. Name a new or empty folder.")
-    return {card.model: card for card in map(_read_card, files)}
+    """Return the cards in a validation's folder, by model."""
+    return {card.model: card for card in map(_read_card, card_files(folder))}
 
 
-def discard(folder: Path) -> None:
-    """Delete a folder's cards, and the tables and report that were made from them."""
-    try:
-        for path in [*_card_files(folder), *(folder / name for name in OUTPUTS)]:
-            path.unlink(missing_ok=True)
-    except OSError as error:
-        raise cannot_write(folder, error) from error
-
-
-def _card_files(folder: Path) -> list[Path]:
+def card_files(folder: Path) -> list[Path]:
+    """Return their files."""
     return sorted((folder / CARDS).glob("[!.]*.json"))
 
 
@@ -112,11 +99,7 @@ def _read_card(path: Path) -> Card:
     text = read_text(path)
     try:
         content = json.loads(text)
-        if content["format"] > FORMAT:
-            raise StorageError(
-                f"{path} has format {content['format']}, and this llmabm reads up to {FORMAT}. "
-                "Upgrade llmabm."
-            )
+        check_format(content["format"], FORMAT, path)
         return Card.model_validate(content)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise StorageError(

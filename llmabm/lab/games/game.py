@@ -12,6 +12,7 @@ from ...errors import InputError, StepError, suggest
 from ...llm.answers import Distribution
 from ...llm.questions import Choice, Prompt
 from ...model import Model
+from ...workings import answer
 from ...world.settings import read_settings
 from .perturbations import BASELINE, LOW_TEMPERATURE, PERTURBATIONS, TEMPERATURE
 from .words import Words
@@ -55,8 +56,8 @@ class Player(Agent):
                 game.question(stage, **facts), max_tokens=_THOUGHT_TOKENS, temperature=game.choice_temperature
             )
         moves, texts = game.options(stage)
-        answer = await self.weigh(game.question(stage, **facts), texts)
-        return dict(zip(moves, answer.values(), strict=True))
+        weighed = await self.weigh(game.question(stage, **facts), texts)
+        return dict(zip(moves, weighed.values(), strict=True))
 
     def pick(self, chances: Chances, purpose: str = "move") -> int:
         """Draw a move. They are sorted first, so that the order of listing never changes a draw."""
@@ -185,7 +186,7 @@ class Game(Model):
         by the one that it has with no rules to go on, and `recognised_raw` does not.
         """
         asked = [Choice.of(self.question("recognise", blind=b), self.words.known_as) for b in (False, True)]
-        told, blind = self._answer(asked)
+        told, blind = answer(self, asked)
         assert isinstance(told, Distribution) and isinstance(blind, Distribution)
         corrected = told.adjusted(1, {name: -score for name, score in blind.log_scores.items()})
         return {"recognised": corrected[self.template], "recognised_raw": told[self.template]}

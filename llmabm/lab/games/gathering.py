@@ -1,11 +1,11 @@
 """Bring together the cards of one validation, and refuse those that cannot be resumed or mixed."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ...errors import InputError, suggest
 from ...runs.folder import versions
+from ..folder import PathLike
 from ..ladder import family_of
 from .cards import Card, read_cards
 from .playing import Referee
@@ -13,7 +13,7 @@ from .playing import Referee
 _REMEDY = "Name another folder with --out, or add --overwrite to start afresh."
 
 
-def finished_cards(folders: Sequence[str | os.PathLike[str]]) -> list[Card]:
+def finished_cards(folders: Sequence[PathLike]) -> list[Card]:
     """Return the cards of other validations that have a whole game on them."""
     cards = []
     for folder in folders:

@@ -10,6 +10,7 @@ from ...files import bundled
 from ...llm.answers import Distribution
 from ...llm.scheduler import LLM
 from ...prompting import templates
+from ...workings import workings
 from .cards import Played
 from .game import Game
 from .naming import SIZE
@@ -85,7 +86,7 @@ def is_probed(cell: Cell) -> bool:
 
 
 def _played_out(game: Game, on_step: Callable[[], None]) -> Game:
-    game.on_batch = lambda done, total: on_step()
+    workings(game).on_batch = lambda done, total: on_step()
     game.run_model()
     return game
 

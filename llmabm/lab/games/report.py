@@ -1,15 +1,13 @@
 """report.html: the report card of one model, or of several side by side."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import pandas as pd
 
-from ...files import written_whole
-from ...runs.report import write_page
 from ...section import Section
+from ..folder import Page
 from . import figures, tables
 from .cards import Card
 from .claims import FEWEST_CELLS
@@ -19,13 +17,12 @@ from .perturbations import TEMPERATURE
 _LOW_COVERAGE = 0.05
 
 
-def write_report(cards: Sequence[Card], ladder: pd.DataFrame, path: Path) -> None:
-    """Write the report. `ladder` is the table of that name."""
+def page(cards: Sequence[Card], ladder: pd.DataFrame) -> Page:
+    """Return the report. `ladder` is the table of that name."""
     by_name = tables.named(cards)
     sections = [s for s in _sections(by_name, ladder) if s.table is None or not s.table.empty]
     subtitle = f"{', '.join(card.model for card in cards)}. The {cards[0].plan.profile} profile."
-    with written_whole(path) as scratch:
-        write_page(scratch, "Report card, after SILICA", subtitle, list(_limits(by_name)), sections)
+    return Page("Report card, after SILICA", subtitle, list(_limits(by_name)), sections)
 
 
 def _limits(cards: tables.Named) -> Iterator[str]:

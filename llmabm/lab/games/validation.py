@@ -14,20 +14,17 @@ from ...llm.scheduler import DEFAULT_MODEL, LLM
 from ...model import LLMSource
 from ...progress import console, progress_bar
 from ...runs.building import open_llm
-from ...runs.destination import check_cache, lock
-from ...world.tables import write_csv
+from ...runs.destination import check_cache
+from ..folder import PathLike, Study
 from ..study import counted
-from . import findings, tables
-from .cards import Card, Played, discard, read_cards
-from .cost import estimate_cells, in_words
+from . import findings, report, tables
+from .cards import Card, Played, card_files, read_cards
 from .gathering import finished_cards, gathered, identify
 from .playing import Referee
 from .profiles import MINORITY, Cell, Plan
-from .report import write_report
+from .rehearsal import estimate_cells, in_words
 
 log = logging.getLogger("llmabm")
-
-type _Path = str | os.PathLike[str]
 
 _CELL = ["model", "family", *Cell._fields]
 _RESULTS = [
@@ -54,12 +51,12 @@ class Validation:
     tokens_decoded: int
 
 
-def estimate(
-    profile: str = "quick",
+def cost(
     *,
+    profile: str = "quick",
     games: Iterable[str] | None = None,
     seeds: int | None = None,
-    prompts: _Path | None = None,
+    prompts: PathLike | None = None,
 ) -> dict[str, int]:
     """Return roughly the most tokens that each game takes on one model. No model is fetched or loaded."""
     plan, tokens = Plan(profile, seeds=seeds), Counter[str]()
@@ -71,15 +68,15 @@ def estimate(
 def validate(
     llm: LLMSource | Sequence[LLMSource] = None,
     *,
-    out: _Path,
+    out: PathLike,
     profile: str = "quick",
     games: Iterable[str] | None = None,
     seed: int = 1,
     seeds: int | None = None,
-    cards: _Path | Sequence[_Path] = (),
+    cards: PathLike | Sequence[PathLike] = (),
     families: Mapping[str, str] | None = None,
-    prompts: _Path | None = None,
-    cache: _Path | None = None,
+    prompts: PathLike | None = None,
+    cache: PathLike | None = None,
     overwrite: bool = False,
     progress: bool = True,
 ) -> Validation:
@@ -104,7 +101,8 @@ def validate(
         >>> validate("rules", out="cards").card
     """
     require("statsmodels", "lab", "Validation")
-    folder, plan = Path(out).expanduser(), Plan(profile, seed, seeds)
+    study, plan = Study(out, "validation", overwrite), Plan(profile, seed, seeds)
+    folder = study.path
     games = games if games is None or isinstance(games, str) else list(games)
     check_cache(_path(cache), folder)
     brought = finished_cards([cards] if isinstance(cards, str | os.PathLike) else cards)
@@ -114,8 +112,7 @@ def validate(
     cells = {name: plan.cells(games, rules=referee.llm is None) for name, referee in referees.items()}
 
     def gather() -> dict[str, Card]:
-        earlier = read_cards(folder)
-        return gathered({} if overwrite else earlier, brought, referees, families or {})
+        return gathered({} if overwrite else read_cards(folder), brought, referees, families or {})
 
     found = gather()
     missing = {name: [cell for cell in cells[name] if not found[name].find(cell)] for name in referees}
@@ -123,18 +120,16 @@ def validate(
     needed = dict.fromkeys(cell for some in asked.values() for cell in some)
     costs = estimate_cells(plan, needed, _path(prompts)) if needed and progress else {}
     for name, some in asked.items() if progress else ():
-        cost = in_words(sum(costs[cell] for cell in some))
-        console.print(f"{name}: {counted(len(some), 'cell')} to play, {cost}.", markup=False, soft_wrap=True)
+        size = in_words(sum(costs[cell] for cell in some))
+        console.print(f"{name}: {counted(len(some), 'cell')} to play, {size}.", markup=False, soft_wrap=True)
     # Fetch every model first: a mistyped name should neither cost a card nor come to light hours later.
     identities = {name: dict(referee.llm.identity()) for name, referee in referees.items() if referee.llm}
 
-    held = lock(folder)
-    try:
+    with study.held():
         found = gather()  # another process may have been here meanwhile
         for name, identity in identities.items():
             identify(found[name], identity)
-        if overwrite:
-            discard(folder)
+        study.discard_if_asked(card_files(folder))
         for card in (card for card in found.values() if card.played):
             card.save(folder)
         tokens = 0
@@ -144,12 +139,10 @@ def validate(
                 referee.llm.close()
         # In the order of naming, and then the folder's others.
         order = dict.fromkeys([*referees, *(card.model for card in brought), *found])
-        return _write(_finished(found[name] for name in order), folder, tokens)
-    finally:
-        held.release()
+        return _write(_finished(found[name] for name in order), study, tokens)
 
 
-def _path(path: _Path | None) -> Path | None:
+def _path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path).expanduser()
 
 
@@ -196,12 +189,10 @@ def _finished(cards: Iterable[Card]) -> list[Card]:
     return [card for card in kept if card.played]
 
 
-def _write(cards: Sequence[Card], folder: Path, tokens: int) -> Validation:
+def _write(cards: Sequence[Card], study: Study, tokens: int) -> Validation:
     results = pd.DataFrame([row for card in cards for row in findings.result_rows(card)], columns=_RESULTS)
-    runs = [row for card in cards for row in findings.run_rows(card)]
-    ladder = tables.ladder(cards)
-    write_csv(results, folder / "results.csv")
-    write_csv(pd.DataFrame(runs, columns=[*_CELL, "run", "measure", "value"]), folder / "runs.csv")
-    write_csv(ladder, folder / "ladder.csv")
-    write_report(cards, ladder, folder / "report.html")
-    return Validation(folder, tables.against_people(tables.named(cards)), results, ladder, tokens)
+    rows = [row for card in cards for row in findings.run_rows(card)]
+    runs, ladder = pd.DataFrame(rows, columns=[*_CELL, "run", "measure", "value"]), tables.ladder(cards)
+    record = {"profile": cards[0].plan.profile, "models": [card.model for card in cards]}
+    study.write(record, {"results": results, "runs": runs, "ladder": ladder}, report.page(cards, ladder))
+    return Validation(study.path, tables.against_people(tables.named(cards)), results, ladder, tokens)

@@ -1,6 +1,5 @@
 """Run the four experiments, and keep their findings."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,14 +9,11 @@ import pandas as pd
 
 from ...errors import InputError, suggest
 from ...world.text import fold
+from ..folder import Folder, PathLike
 from ..surveys import Results, Survey, read_survey
-from ..surveys.folder import Layout
-from ..surveys.survey import Models, PathLike, open_models, templates_in
+from ..surveys.survey import Models, design_of, open_models, templates_in
 from . import measures
 from .mixture import Mixture
-
-FORMAT = 1
-LAYOUT = Layout("horton.json", ("findings.csv", "results.csv"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +41,15 @@ class Horton:
         by_model = self.results["dictator"].frame.groupby("model", sort=False)
         return {model: measures.mixture(frame) for model, frame in by_model}
 
-    def save(self, out: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+    def save(self, out: PathLike, *, overwrite: bool = False) -> Path:
         """Write findings.csv, results.csv, horton.json and report.html into a folder."""
         from .report import page
 
-        folder = LAYOUT.check(out, overwrite)
+        folder = Folder(out, "horton", overwrite)
         frames = {name: results.frame for name, results in self.results.items()}
         answers = pd.concat(frames, names=["experiment"]).reset_index(level=0)
-        record = {"format": FORMAT, "experiments": {name: r.record for name, r in self.results.items()}}
-        LAYOUT.write(
-            folder, record, dict(zip(LAYOUT.files, (self.findings, answers), strict=True)), page(self)
-        )
-        return folder
+        record = {"experiments": {name: results.record for name, results in self.results.items()}}
+        return folder.write(record, {"findings": self.findings, "results": answers}, page(self))
 
 
 def survey(name: str, *, prompts: PathLike | None = None) -> Survey:
@@ -116,15 +109,7 @@ def _chosen(names: Sequence[str] | None) -> list[str]:
 
 def _check_design(name: str, given: Survey) -> None:
     """Refuse a rewording that the measures could not read."""
-
-    def design(each: Survey) -> set[object]:
-        return {
-            (c.persona.name, c.scenario.name, *c.scenario.variables, c.question.name, *sorted(options))
-            for c in each._cells(0)
-            for options in [getattr(c.requests[0], "options", ())]
-        }
-
-    if given.prompts and design(given) != design(survey(name)):
+    if given.prompts and design_of(given) != design_of(survey(name)):
         raise InputError(
             f"horton/{name}.toml may change the words, but must keep the names of the personas, scenarios, "
             "variables, questions and options. Run another design with `llmabm survey`."

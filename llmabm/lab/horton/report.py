@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ...section import Section
-from ..surveys.folder import Page
+from ..folder import Page
 from ..surveys.plots import COLOURS, label
 from ..surveys.report import first_prompt, model_limits
 from ..surveys.results import LOW_COVERAGE

@@ -1,6 +1,5 @@
 """The reports of a fitted model, and of its verdicts."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,15 +9,12 @@ from matplotlib.figure import Figure
 
 from ...errors import InputError
 from ...section import Section
-from ..surveys.folder import Layout, Page
+from ..folder import Folder, Page, PathLike
 from ..surveys.plots import COLOURS, label, label_rows
 from ..surveys.results import By
 from .groups import SMALLEST_GROUP, all_groups, describe, fitting
 from .model import JuryModel
 from .verdicts import Verdict, is_high
-
-FORMAT = 1
-LAYOUT = Layout("verdicts.json", ("verdicts.csv", "jurors.csv"))
 
 _SHOWN, _LISTED = 6, 100
 _PREDICTED = (
@@ -89,16 +85,16 @@ def verdict_table(verdicts: Sequence[Verdict], by: By | None = None) -> pd.DataF
 
 
 def save_verdicts(
-    verdicts: Sequence[Verdict], out: str | os.PathLike[str], *, by: By | None = None, overwrite: bool = False
+    verdicts: Sequence[Verdict], out: PathLike, *, by: By | None = None, overwrite: bool = False
 ) -> Path:
     """Write verdicts.csv, jurors.csv, verdicts.json and report.html into a folder."""
     if not verdicts:
         raise InputError("There are no verdicts to save.")
-    folder, table, first = LAYOUT.check(out, overwrite), verdict_table(verdicts, by), verdicts[0]
+    folder, table, first = Folder(out, "verdicts", overwrite), verdict_table(verdicts, by), verdicts[0]
     table.insert(0, "number", range(1, len(table) + 1))
     jurors = pd.concat({i + 1: each.jurors for i, each in enumerate(verdicts)}, names=["number"])
     juries = {each.rule or "default": list(map(str, each.seats)) for each in verdicts}
-    record = {"format": FORMAT, "threshold": first.threshold, "seats": juries}
+    record = {"threshold": first.threshold, "seats": juries}
     record |= {"juries": len(first.means), "seed": first._panel.seed} | first._panel.sources
     limits = [_PREDICTED]
     if table["simulated"].any():
@@ -107,10 +103,7 @@ def save_verdicts(
         )
     subtitle = f"Each text went before {len(first.means):,} juries. {summary(verdicts)}"
     page = Page("Jury verdicts", subtitle, limits, list(_sections(verdicts, table, by)))
-    LAYOUT.write(
-        folder, record, dict(zip(LAYOUT.files, (table, jurors.reset_index(level=0)), strict=True)), page
-    )
-    return folder
+    return folder.write(record, {"verdicts": table, "jurors": jurors.reset_index(level=0)}, page)
 
 
 def summary(verdicts: Sequence[Verdict]) -> str:

@@ -11,10 +11,11 @@ from pydantic import BaseModel
 from ...errors import InputError
 from ...world.settings import read_settings
 from ...world.text import fold
+from ..folder import PathLike
 from ..surveys import Number, Scale, Survey
 from ..surveys.design import Persona, Records, read_personas
 from ..surveys.questions import Question
-from ..surveys.survey import Models, PathLike, templates_in
+from ..surveys.survey import Models, templates_in
 from ..surveys.wording import as_text
 from .effects import Array
 from .ratings import ANNOTATOR, SIMULATED

@@ -9,40 +9,37 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...errors import InputError, StorageError
+from ...errors import InputError, StorageError, check_format
 from ...llm.embedder import DEFAULT_EMBEDDER
 from ...world.text import MB, read_bytes
-from ..surveys.folder import Layout
+from ..folder import FORMAT, Folder, PathLike
 from .model import JuryModel
 from .predictor import Predictor
 from .ratings import ANNOTATOR
 
-FORMAT = 1
-LAYOUT = Layout("jury-model.json", ("accuracy.csv", "groups.csv"))
-
+_KIND = "jury-model"
 _PLAIN = ("labels", "columns", "about", "embedder")
 
 
-def save(model: JuryModel, out: str | os.PathLike[str], overwrite: bool) -> Path:
+def save(model: JuryModel, out: PathLike, overwrite: bool) -> Path:
     """Write a model and its report."""
     from .report import group_table, model_page
 
-    folder = LAYOUT.check(out, overwrite)
-    record = {"format": FORMAT} | {name: getattr(model, name) for name in (*_PLAIN, "scale")}
+    folder = Folder(out, _KIND, overwrite)
+    record = {name: getattr(model, name) for name in (*_PLAIN, "scale")}
     record |= {
         "accuracy": model.accuracy.to_dict("list"),
         "annotators": model.annotators.reset_index().to_dict("list"),
         "predictor": {each.name: getattr(model._predictor, each.name).tolist() for each in fields(Predictor)},
         "rated": model._rated,
     }
-    tables = dict(zip(LAYOUT.files, (model.accuracy, group_table(model)), strict=True))
-    LAYOUT.write(folder, record, tables, model_page(model))
-    return folder
+    tables = {"accuracy": model.accuracy, "groups": group_table(model)}
+    return folder.write(record, tables, model_page(model))
 
 
-def load(path: Path, embedder: str | os.PathLike[str] | None) -> JuryModel:
+def load(path: Path, embedder: PathLike | None) -> JuryModel:
     """Read a model from its folder or its file."""
-    file = path / LAYOUT.record if path.is_dir() else path
+    file = path / f"{_KIND}.json" if path.is_dir() else path
     if file.suffix != ".json" or not file.exists():
         raise InputError(
             f"{path} is not a fitted jury model. Make one with `llmabm jury fit RATINGS --out DIR`."
@@ -50,10 +47,7 @@ def load(path: Path, embedder: str | os.PathLike[str] | None) -> JuryModel:
     content = read_bytes(file, 500 * MB)
     try:
         record = json.loads(content)
-        if record["format"] > FORMAT:
-            raise StorageError(
-                f"{file} has format {record['format']}, and this llmabm reads up to {FORMAT}. Upgrade llmabm."
-            )
+        check_format(record["format"], FORMAT, file)
         model = _model(record | ({"embedder": os.fspath(embedder)} if embedder else {}))
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise StorageError(

@@ -12,12 +12,12 @@ from ...llm.scheduler import LLM
 from ...model import LLMSource, Model
 from ...runs.settings_file import with_settings
 from ...town_model import TownModel
-from ...world.tables import write_csv
 from .. import ladder, statistics
+from ..folder import PathLike, Study
 from ..robustness.analysis import summarise
 from ..robustness.experiment import CONTROL, TREATED, Comparison, Experiment, read_comparison
 from ..robustness.variants import Variant, VariantSource, bundled_variants, own_variants
-from ..study import PathLike, Study, as_list, opened, require_parameter
+from ..study import as_list, opened, require_parameter
 from . import probes, report
 from .probes import COVID, Event
 from .report import EVENT
@@ -114,7 +114,7 @@ def check_leakage(
     if any(mask.prompts for mask in masks):
         require_parameter(experiment.model_class, "prompts")
     masks = masks or bundled_variants("disguise", "leakage/disguises")
-    names = [part.strip() for text in as_list(measures) for part in text.split(",")]
+    names = as_list(measures)
 
     with opened([llm, *as_list(earlier_llm)], cache) as (sources, main), study.held():
         assert main is not None
@@ -146,14 +146,9 @@ def check_leakage(
                 "disguise whose news is empty."
             )
         findings = list(report.findings(found, known, silent))
-        for name, table in found.items():
-            if len(table):
-                write_csv(table, study.folder / f"{name}.csv")
-            else:
-                (study.folder / f"{name}.csv").unlink(missing_ok=True)
-        report.write_report(experiment, found, news, findings, limits)
-        study.save({"comparison": str(experiment), "news": news, "findings": findings, "limits": limits})
-    return Leakage(study.folder, **found, findings=findings, limits=limits)
+        record = {"comparison": str(experiment), "news": news, "findings": findings, "limits": limits}
+        study.write(record, found, report.page(experiment, found, news, findings, limits))
+    return Leakage(study.path, **found, findings=findings, limits=limits)
 
 
 def _disguises(experiment: Experiment, masks: Sequence[Variant], llm: LLM) -> Iterator[Variant]:

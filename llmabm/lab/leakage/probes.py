@@ -18,9 +18,10 @@ from ...llm.scheduler import LLM
 from ...model import LLMSource
 from ...progress import progress_bar
 from ...prompting import templates
-from ...runs.sweeps.values import shown
+from ...runs.values import shown
 from ...world.settings import read_settings
-from ..study import PathLike, as_list, opened
+from ..folder import PathLike
+from ..study import as_list, opened
 
 COVID = "covid"
 

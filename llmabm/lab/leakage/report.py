@@ -5,14 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from ...files import written_whole
-from ...runs.report import write_page
 from ...runs.sweeps import figures
 from ...runs.sweeps.analysis import Estimate
 from ...section import Section
+from ..folder import Page
 from ..robustness.experiment import Experiment
 from ..robustness.report import estimate, percent, signed
-from ..study import REPORT, short_names
+from ..study import short_names
 from .probes import Event
 
 EVENT = "event"
@@ -86,14 +85,14 @@ def _on_probes(name: str, totals: pd.DataFrame, event: str) -> Iterator[str]:
         yield f"{score}, as guessing might. No controls show that it can answer such probes at all."
 
 
-def write_report(
+def page(
     experiment: Experiment,
     tables: Tables,
     news: Mapping[str, str],
     found: Sequence[str],
     limits: Sequence[str],
-) -> None:
-    """Write report.html."""
+) -> Page:
+    """Return the findings, and then the figures behind them."""
     cells, names = tables["cells"], short_names(tables["cells"]["model"])
     shown = cells[cells["measure"].isin(cells["measure"].unique()[:_MOST_PANELS])]
     rows: dict[str, dict[str, Estimate]] = {}
@@ -129,9 +128,8 @@ def write_report(
             "answers are favoured, and a model may guess an outcome without having read of it."
         )
         sections.append(Section("Probes", text, table=table))
-    with written_whole(experiment.study.folder / REPORT) as scratch:
-        title = f"Leakage in {experiment.model_class.__name__}"
-        write_page(scratch, title, f"{experiment}.", [*limits, *_ALWAYS], sections)
+    title = f"Leakage in {experiment.model_class.__name__}"
+    return Page(title, f"{experiment}.", [*limits, *_ALWAYS], sections)
 
 
 def _side_by_side(tables: Tables, names: Mapping[str, str]) -> pd.DataFrame:

@@ -13,9 +13,9 @@ from ...llm.scheduler import LLM
 from ...model import LLMSource, Model
 from ...progress import progress_bar
 from ...runs.settings_file import with_settings
-from ...runs.sweeps.values import shown
-from ...world.tables import write_csv
-from ..study import PathLike, Study, as_list, opened, require_parameter
+from ...runs.values import shown
+from ..folder import PathLike, Study
+from ..study import as_list, opened, require_parameter
 from . import analysis, report
 from .analysis import BASELINE, TEMPERATURE, Claim
 from .experiment import TREATED, Comparison, Experiment, read_comparison
@@ -148,13 +148,14 @@ def check_claim(
         not_tried = list(_not_tried(experiment, variants, len(worded)))
         if any(each.prompts for each in variants) and (same := experiment.never_reworded(variants, llm_here)):
             not_tried.append(f"No folder of prompts rewords the question of {', '.join(same)}.")
-        for name, table in {"models": models, "cells": cells, "effects": effects}.items():
-            write_csv(table, study.folder / f"{name}.csv")
-        shared = experiment.shared_adjustments(len(worded))
-        report.write_report(experiment, claimed, verdict, models, cells, [*not_tried, *shared])
+        limits = [*not_tried, *experiment.shared_adjustments(len(worded))]
         about = {"claim": str(claimed), "comparison": str(experiment), "tier": grade.tier}
-        study.save(about | {"verdict": verdict, "not_tried": not_tried})
-    return Robustness(study.folder, grade.tier, verdict, models, cells, effects, not_tried)
+        study.write(
+            about | {"verdict": verdict, "not_tried": not_tried},
+            {"models": models, "cells": cells, "effects": effects},
+            report.page(experiment, claimed, verdict, models, cells, limits),
+        )
+    return Robustness(study.path, grade.tier, verdict, models, cells, effects, not_tried)
 
 
 def _robust(families: Sequence[str]) -> str:

@@ -19,10 +19,12 @@ from ...runs.building import build_model, check_days, day_row
 from ...runs.scenarios import find_scenario
 from ...runs.sweeps import Sweep, sweep
 from ...runs.sweeps.design import read_factors, read_seeds
-from ...runs.sweeps.values import cell, flattened, nested, shown
+from ...runs.values import cell, flattened, nested, shown
 from ...town_model import TownModel
+from ...workings import news_of
 from ...world.settings import read_text
-from ..study import PathLike, Study, count_hint
+from ..folder import PathLike, Study
+from ..study import count_hint
 from .variants import Variant, assemble
 
 #: "KEY=A,B", or a dict of one parameter and its two values: without the cause, and then with it.
@@ -108,13 +110,13 @@ class Experiment:
     ) -> pd.DataFrame:
         """Return a row for each model, seed and measure, with its `control`, `treated` and `effect`."""
         arms = [self._parameters(variant, arm) for arm in (CONTROL, TREATED)]
-        self.study.discard_if_asked()
+        self.study.discard_if_asked(each.parent for each in self.study.path.glob("sweeps/*/sweep.json"))
         if self._options["progress"]:
             console.print(printable(f"Next: {variant.slug}"), markup=False)
         done = sweep(
             self._scenario,
             {"llm": list(llms), self.key: [arm.pop(self.key) for arm in arms]},
-            out=self.study.folder / "sweeps" / variant.slug,
+            out=self.study.path / "sweeps" / variant.slug,
             seeds=self.seeds,
             days=self.days,
             **self._options,
@@ -168,8 +170,8 @@ class Experiment:
             pilots = (self.pilot(arm, llm).model for arm in (CONTROL, TREATED))
             used = {name for model in pilots for name in model.prompts.used}
             own = self.pilot(TREATED, llm).model.prompts.folders[:-1]
-            folder = (self.study.folder / "prompts" / variant.slug).resolve()
-            if not assemble(variant, own[0] if own else None, used, folder, self.study.folder):
+            folder = (self.study.path / "prompts" / variant.slug).resolve()
+            if not assemble(variant, own[0] if own else None, used, folder, self.study.path):
                 return None
             variant = replace(variant, parameters={"prompts": folder})
         for arm in (TREATED, CONTROL):
@@ -216,7 +218,7 @@ class Experiment:
                 break
             model.step()
             model.event_log.drain()
-            pilot.news[model._news_now] += 1
+            pilot.news[news_of(model)] += 1
         return pilot
 
     def build(self, variant: Variant, arm: int, llm: LLM | None) -> Model:

@@ -6,12 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from ...files import written_whole
-from ...runs.report import write_page
 from ...runs.sweeps import figures
 from ...runs.sweeps.analysis import Estimate
 from ...section import Section
-from ..study import REPORT, short_names
+from ..folder import Page
+from ..study import short_names
 from .analysis import BASELINE, Claim
 from .experiment import Experiment
 
@@ -23,15 +22,15 @@ _LIMITS = (
 )
 
 
-def write_report(
+def page(
     experiment: Experiment,
     claim: Claim,
     verdict: str,
     models: pd.DataFrame,
     cells: pd.DataFrame,
     limits: Sequence[str],
-) -> None:
-    """Write report.html."""
+) -> Page:
+    """Return the verdict, and then each perturbation."""
     names = short_names(models["model"])
     labels = [
         kind if kind == BASELINE else f"{kind}: {name}" for kind, name in cells[["kind", "variant"]].values
@@ -68,9 +67,8 @@ def write_report(
             "prompts/.",
         ),
     ]
-    with written_whole(experiment.study.folder / REPORT) as scratch:
-        subtitle = f"{experiment.model_class.__name__}, {experiment}."
-        write_page(scratch, f"Claim: {claim}", subtitle, [*limits, *_LIMITS], sections)
+    subtitle = f"{experiment.model_class.__name__}, {experiment}."
+    return Page(f"Claim: {claim}", subtitle, [*limits, *_LIMITS], sections)
 
 
 def estimate(row: Mapping[str, Any], seeds: int) -> Estimate:

@@ -13,8 +13,9 @@ import tomli_w
 from ...errors import InputError
 from ...files import bundled, written_whole
 from ...llm.questions import digest
-from ...runs.sweeps.values import describe, flattened, shown
-from ..study import PathLike, read_toml
+from ...runs.values import describe, flattened, shown
+from ..folder import PathLike
+from ..study import read_toml
 
 #: A folder of prompt files, "KEY=VALUE", or a dict of parameters.
 type VariantSource = PathLike | Mapping[str, Any]

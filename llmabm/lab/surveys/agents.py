@@ -1,7 +1,6 @@
 """The agents of a run, as personas: who each is, what it has been told, and what it recalls."""
 
 import logging
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -14,9 +13,11 @@ from ...llm.scheduler import LLM
 from ...mind.interviews import briefings
 from ...mind.memory import find_memory
 from ...model import Model
+from ...runs.recording import real_llm
 from ...runs.restored import Restored
 from ...runs.resuming import reopen
 from ...world.text import fold
+from ..folder import PathLike
 from .design import RESERVED, Persona
 from .questions import Question
 from .results import WAVE
@@ -59,7 +60,7 @@ class Sample:
 
 
 def personas_of_run(
-    run: str | os.PathLike[str] | Model,
+    run: PathLike | Model,
     days: int | Sequence[int] | None,
     sample: Sample,
     llm: Any,
@@ -70,17 +71,17 @@ def personas_of_run(
     if isinstance(run, Model):
         if days is not None:
             raise InputError("A model is asked as it stands. Leave out days, or name a saved run.")
-        return sample.of(run), _real(run.llm)
+        return sample.of(run), real_llm(run.llm)
     with _reopened(run, llm, opening) as session:
         per_day, personas = session.model.steps_per_day, []
         for steps in _moments(days, session.recorded_steps, per_day):
-            session._advance(steps, "Replaying", progress, until_ended=False)
+            session.step_to(steps, progress=progress)
             wave = {WAVE: steps // per_day}
             personas += [replace(p, attributes=wave | dict(p.attributes)) for p in sample.of(session.model)]
-        return personas, _real(session.model.llm)
+        return personas, real_llm(session.model.llm)
 
 
-def _reopened(run: str | os.PathLike[str], llm: Any, opening: Mapping[str, Any]) -> Restored:
+def _reopened(run: PathLike, llm: Any, opening: Mapping[str, Any]) -> Restored:
     """Open a run with its own language model only if that is to answer, or may have memories to rate."""
     if llm is not None:
         session = reopen(run, **opening)
@@ -104,12 +105,6 @@ def _moments(days: int | Sequence[int] | None, recorded: int, per_day: int) -> l
             f"The run's agents can be asked after 0 to {recorded // per_day} days, not {days!r}."
         )
     return [day * per_day for day in sorted(set(wanted))]
-
-
-def _real(llm: LLM | None) -> LLM | None:
-    """A session's model holds a stand-in, which has no cache of its own to forecast a cost from."""
-    recorder = getattr(llm, "_recorder", None)
-    return recorder.real if recorder else llm
 
 
 def _attributes(agent: Agent) -> dict[str, Any]:

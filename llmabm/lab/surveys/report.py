@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ...section import Section
-from .folder import Page
+from ..folder import Page
 from .results import LOW_COVERAGE, By, Results
 
 _TEXTS_SHOWN = 30

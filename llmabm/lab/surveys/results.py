@@ -1,6 +1,5 @@
 """A survey's answers as a tidy table, and the summaries made from it."""
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,15 +10,13 @@ import pandas as pd
 
 from ...errors import InputError, suggest
 from ...world.text import fold
-from .folder import Layout
+from ..folder import Folder, PathLike
 from .wording import as_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT = 1
 LOW_COVERAGE = 0.01
-LAYOUT = Layout("survey.json", ("results.csv", "responses.csv", "summary.csv"))
 #: The attribute that says when an agent of a saved run was asked.
 WAVE = "after_days"
 MISSING_GROUP = "(missing)"
@@ -93,14 +90,13 @@ class Results:
         titles = {name: question["text"] for name, question in self.record["questions"].items()}
         return plot_summary(table, self._groups(by), titles)
 
-    def save(self, out: str | os.PathLike[str], *, by: By = (), overwrite: bool = False) -> Path:
+    def save(self, out: PathLike, *, by: By = (), overwrite: bool = False) -> Path:
         """Write results.csv, responses.csv, summary.csv, survey.json and report.html into a folder."""
         from .report import page
 
-        folder = LAYOUT.check(out, overwrite)
-        tables = dict(zip(LAYOUT.files, (self.frame, self.responses, self.summary(by)), strict=True))
-        LAYOUT.write(folder, self.record, tables, page(self, by))
-        return folder
+        folder = Folder(out, "survey", overwrite)
+        tables = {"results": self.frame, "responses": self.responses, "summary": self.summary(by)}
+        return folder.write(self.record, tables, page(self, by))
 
     def _groups(self, by: By) -> list[str]:
         always = [name for name in ("model", WAVE, "scenario") if name in self.frame]

@@ -1,7 +1,6 @@
 """A survey: what it asks of whom, what that would cost, and the asking."""
 
 import logging
-import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,16 +16,16 @@ import pandas as pd
 from ...errors import InputError
 from ...llm import questions as requests
 from ...llm.answers import Answer
-from ...llm.forecast import Forecast, forecast
 from ...llm.ledger import Ledger
-from ...llm.scheduler import DEFAULT_MODEL, LLM
+from ...llm.scheduler import DEFAULT_MODEL, LLM, Forecast
 from ...llm.templates import Templates
 from ...progress import progress_bar
 from ...prompting import templates
 from ...world.text import fold
+from ..folder import PathLike
 from .design import Persona, Records, Scenario, check_placed, read_personas, read_scenarios
 from .questions import Question, for_a_server
-from .results import FORMAT, LOW_COVERAGE, By, Results, columns_among, typed
+from .results import LOW_COVERAGE, By, Results, columns_among, typed
 from .wording import Wording, as_text, fill, placeholders
 
 if TYPE_CHECKING:
@@ -35,7 +34,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("llmabm")
 
-type PathLike = str | os.PathLike[str]
 type Models = LLM | PathLike | Sequence[LLM | PathLike] | None
 
 _MOST_CELLS = 1_000_000
@@ -126,11 +124,14 @@ class Survey:
         return replace(self, personas=personas, persona=None, llm=llm or own)
 
     def cost(self, llm: Models = None, *, seed: int = 1, cache: PathLike | None = None) -> pd.DataFrame:
-        """Return each model's distinct `prompts`, how many are `uncached`, and their `tokens`."""
+        """Return each model's distinct `prompts`, how many are `uncached`, and their `tokens`.
+
+        Nothing is asked, but a model that is not yet on this machine is fetched, to count its tokens.
+        """
         cells, rows = self._cells(seed), []
         for name, model in open_models(llm or self.llm, cache).items():
             with model as opened:
-                rows.append((name, *forecast(opened, _requests(cells, opened))))
+                rows.append((name, *opened.forecast(_requests(cells, opened))))
         return pd.DataFrame(rows, columns=["model", "prompts", "uncached", "tokens"])
 
     def run(
@@ -149,7 +150,7 @@ class Survey:
             ledger, started = Ledger(), time.perf_counter()
             with model as opened:
                 asked = _requests(cells, opened)
-                title = describe_cost(name, forecast(opened, asked)) if progress else ""
+                title = describe_cost(name, opened.forecast(asked)) if progress else ""
                 with progress_bar(title, 1, show=progress) as update:
                     answers = opened.answer(asked, ledger, lambda done, total: update(done / total))
                 stats = ledger.stats | {"seconds": round(time.perf_counter() - started, 3)}
@@ -157,7 +158,6 @@ class Survey:
             frames.append(_tidy(name, cells, iter(answers)))
         examples = {cell.question.name: cell.requests[0].prompt for cell in reversed(cells)}
         record = {
-            "format": FORMAT,
             "title": self.title,
             "seed": seed,
             "models": models,
@@ -195,10 +195,6 @@ class Survey:
     def _scenarios(self) -> list[Scenario]:
         return read_scenarios(self.scenarios, self.vary, self.context)
 
-    def _check_columns(self, by: By) -> None:
-        """Refuse a wrong column for the summary before the asking, and not after it."""
-        columns_among(by, ["model", "persona", "scenario", *self._attributes, *self._scenarios[0].variables])
-
     def _cells(self, seed: int) -> list[_Cell]:
         """Word every question, so that any mistake shows before a model is loaded."""
         personas, scenarios = self._personas, self._scenarios
@@ -220,6 +216,20 @@ class Survey:
             gaps.update(name for name in self._attributes if not as_text(values[name]))
         check_placed(used, scenarios, self.vary or (), gaps)
         return cells
+
+
+def check_columns(survey: Survey, by: By) -> None:
+    """Refuse a wrong column for the summary before the asking, and not after it."""
+    columns_among(by, ["model", "persona", "scenario", *survey._attributes, *survey._scenarios[0].variables])
+
+
+def design_of(survey: Survey) -> set[tuple[str, ...]]:
+    """Return the names in everything that a survey asks, without its words."""
+    return {
+        (c.persona.name, c.scenario.name, *c.scenario.variables, c.question.name, *sorted(options))
+        for c in survey._cells(0)
+        for options in [getattr(c.requests[0], "options", ())]
+    }
 
 
 def templates_in(prompts: PathLike | None) -> Templates:

@@ -74,6 +74,6 @@ class Wording:
         placed = placeholders(f"{text} {begin or ''}")
         first = {name: "" if name in placed else self.values[name] for name in ("context", "persona")}
         prompt = self.templates.render(f"survey/{template}", first | {"question": self.fill(text)} | facts)
-        return (
-            prompt if begin is None else Prompt(prompt.user, prompt.system, self.fill(begin), prompt.template)
-        )
+        if begin is None:
+            return prompt
+        return Prompt(prompt.user, prompt.system, self.fill(begin), template=prompt.template)

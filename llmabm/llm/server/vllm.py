@@ -13,6 +13,15 @@ from .dialect import TokenDialect, sampling, too_long
 from .framing import TEMPLATE_SETTINGS, Frame, Messages, messages
 
 _OPTIONS_PER_REQUEST = 16
+# vLLM takes whatever is left out from the model's generation_config.json.
+_PLAIN_SAMPLING = {
+    "top_k": -1,
+    "min_p": 0.0,
+    "repetition_penalty": 1.0,
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+    "skip_special_tokens": True,
+}
 
 
 class VLLM(TokenDialect):
@@ -51,7 +60,7 @@ class VLLM(TokenDialect):
 
     def write(self, request: Writing) -> Written:
         """Write, overriding the sampling settings that came with the model."""
-        settings = {**sampling(request), "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
+        settings = {**sampling(request), **_PLAIN_SAMPLING}
         if request.schema:
             schema = {"name": "answer", "schema": json.loads(request.schema)}
             settings["response_format"] = {"type": "json_schema", "json_schema": schema}

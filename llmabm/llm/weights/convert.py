@@ -26,6 +26,7 @@ def files_to_convert(names: Sequence[str]) -> list[str]:
     weights = [name for name in names if name.endswith(".safetensors") and "/" not in name]
     # Some repositories hold the same weights twice, once under their maker's own names.
     weights = [name for name in weights if name.startswith("model")] or weights
+    weights = ["model.safetensors"] if "model.safetensors" in weights else weights  # as transformers does
     return [*(name for name in _DESCRIPTIONS if name in names), *sorted(weights)] if weights else []
 
 
@@ -62,7 +63,13 @@ def convert(folder: Path, target: Path) -> None:
     tensors: dict[str, Tensor] = {}
     for path in source_files(folder):
         if path.suffix == ".safetensors":
-            tensors |= list_tensors(path, gpt2.MASKS if is_gpt2 else None)
+            more = list_tensors(path, gpt2.MASKS if is_gpt2 else None)
+            for name in sorted(more.keys() & tensors.keys()):
+                raise LLMError(
+                    f"Both {tensors[name].path} and {path.name} hold {name}, so they are from different "
+                    "checkpoints. Put one checkpoint in a folder of its own, and name that."
+                )
+            tensors |= more
     writer = gguf.GGUFWriter(None, "gpt2" if is_gpt2 else "llama")
     try:
         renamed = (gpt2.renamed if is_gpt2 else _renamed)(tensors, config)

@@ -9,7 +9,13 @@ from pathlib import Path
 
 import huggingface_hub as hub
 from huggingface_hub import constants
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError  # type: ignore[attr-defined]
+from huggingface_hub.errors import (  # type: ignore[attr-defined]
+    GatedRepoError,
+    HfHubHTTPError,
+    HFValidationError,
+    HTTPError,
+    OfflineModeIsEnabled,
+)
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from ...errors import LLMError
@@ -80,7 +86,9 @@ class Repository:
 
     def _continue(self, url: str, partial: Path, size: int) -> None:
         start = partial.stat().st_size
-        headers = build_hf_headers() | ({"Range": f"bytes={start}-"} if start else {})
+        # A range of a compressed reply would not join on to what is already here.
+        headers = build_hf_headers() | {"Accept-Encoding": "identity"}
+        headers |= {"Range": f"bytes={start}-"} if start else {}
         with hub.get_session().stream(
             "GET", url, headers=headers, follow_redirects=True, timeout=120
         ) as reply:
@@ -102,14 +110,24 @@ class Repository:
             yield
         except HFValidationError as error:
             raise LLMError(f"{self._name!r} is neither a local path nor a Hugging Face name.") from error
+        except OfflineModeIsEnabled as error:
+            raise LLMError(
+                f"The model {self._name} is not on this machine, and HF_HUB_OFFLINE forbids downloading it. "
+                "Run once with that unset, or give a local model."
+            ) from error
+        except GatedRepoError as error:
+            raise LLMError(
+                f"The model {self._name} is gated. Accept its terms on its Hugging Face page, and set "
+                "HF_TOKEN to a token of that account."
+            ) from error
         except (HTTPError, OSError) as error:
             if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
                 raise cannot_write(self._downloads, error) from error  # type: ignore[arg-type]
             if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
                 raise LLMError(
                     f"The model {self._name} was not found here or on Hugging Face, or is closed to you "
-                    f"(status {error.response.status_code}). Check the name. For a gated model, accept "
-                    "its terms and set HF_TOKEN."
+                    f"(status {error.response.status_code}). Check the name and, for a private model, "
+                    "HF_TOKEN."
                 ) from error
             raise LLMError(
                 f"Could not reach Hugging Face to download {self._name} ({str(error).strip()[:120]}). "
@@ -124,4 +142,5 @@ def _in_shared_cache(name: str) -> Path | None:
         snapshot = folder / "snapshots" / (folder / "refs" / "main").read_text().strip()
     except OSError:
         return None
-    return snapshot if any(p.suffix in (".safetensors", ".gguf") for p in snapshot.rglob("*")) else None
+    has_weights = any(path.suffix in (".safetensors", ".gguf", ".onnx") for path in snapshot.rglob("*"))
+    return snapshot if has_weights else None

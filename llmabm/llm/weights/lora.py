@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import LLMError
+from ...errors import LLMError, check_format
 from ...files import written_whole
 
 FORMAT = 1
@@ -42,10 +42,7 @@ def base_of(path: Path) -> Base | None:
         fields = gguf.GGUFReader(path).fields
         if "llmabm.format" not in fields:
             return None
-        if (found := fields["llmabm.format"].contents()) > FORMAT:
-            raise LLMError(
-                f"{path} has format {found}, and this llmabm reads up to {FORMAT}. Upgrade llmabm."
-            )
+        check_format(fields["llmabm.format"].contents(), FORMAT, path, error=LLMError)
         return Base(*(str(fields[f"llmabm.base.{part}"].contents()) for part in Base._fields))
     except (ValueError, LookupError, TypeError, OverflowError) as error:
         raise LLMError(f"The LoRA {path} is corrupt or incomplete. Copy or train it again.") from error

@@ -14,11 +14,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ...errors import LLMError
+from ...errors import LLMError, check_format
 from ...files import cache_home, cannot_write, written_whole
 from ...progress import console, progress_bar
 from ..questions import digest
 from .lora import base_of, is_lora
+
+FORMAT = 1
 
 _HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*?)(?<!\.gguf)(:(?P<file>[\w./-]+))?")
 _SHARD = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$")
@@ -46,6 +48,8 @@ def find_weights(source: str) -> WeightsFile:
 
 def anywhere(source: str) -> str:
     """Return a model's name as it must be given from any other working folder."""
+    if "://" in source:
+        return source
     if (path := Path(source).expanduser()).exists():
         return str(path.absolute())
     halves = _halves(source)
@@ -93,11 +97,12 @@ def _find(source: str) -> WeightsFile:
             f"The model {source!r} was not found. Give a GGUF file, a folder of safetensors, "
             "or a Hugging Face name such as HuggingFaceTB/SmolLM2-360M-Instruct."
         )
+    parts = [path.with_name(name) for name in shards(path.name)]
     try:
-        with path.open("rb") as file:
+        with parts[0].open("rb") as file:
             if file.read(4) != b"GGUF":
                 raise LLMError(f"{path} is corrupt, or is not a GGUF model. Delete it and fetch it again.")
-        return WeightsFile(path, _hash([path.with_name(name) for name in shards(path.name)]))
+        return WeightsFile(parts[0], _hash(parts))  # llama.cpp loads a split model only from its first part
     except OSError as error:
         raise LLMError(f"The model file {error.filename} cannot be read: {error.strerror}.") from error
 
@@ -108,13 +113,13 @@ def find_files(source: str, names: Sequence[str]) -> Path:
         if missing := [name for name in names if not (local / name).is_file()]:
             raise LLMError(f"The folder {local} lacks {', '.join(missing)}.")
         return local
+    home = cache_home() / "models" / "--".join(f"{source}/files".split("/"))
+    for folder in sorted(home.glob("*")):
+        if all((folder / name).is_file() for name in names):
+            return folder
     from .hub import Repository
 
-    home = cache_home() / "models" / "--".join(f"{source}/files".split("/"))
     with _alone(home):
-        for folder in home.iterdir():
-            if all((folder / name).is_file() for name in names):
-                return folder
         return Repository(source, home).fetch(names)
 
 
@@ -182,13 +187,16 @@ def _from_hub(repository: str, wanted: str | None) -> Path:
             raise LLMError(f"{repository} has neither safetensors nor GGUF weights.")
         where = path.relative_to(home) if path.is_relative_to(home) else path
         with written_whole(record) as scratch:
-            scratch.write_text(json.dumps({"format": 1, "revision": remote.revision, "path": str(where)}))
+            content = {"format": FORMAT, "revision": remote.revision, "path": where.as_posix()}
+            scratch.write_text(json.dumps(content))
     return path
 
 
 def _fetched(record: Path) -> Path | None:
     try:
-        path: Path = record.parent / json.loads(record.read_text())["path"]
+        content = json.loads(record.read_text())
+        check_format(content["format"], FORMAT, record, remedy=f"delete {record.parent}")
+        path: Path = record.parent / content["path"]
     except (OSError, ValueError, KeyError, TypeError):
         return None
     return path if path.is_file() else None

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ..values import canonical, cell
 from .design import DESIGN_SEED, Factor, problem, salib
 from .job import Result, Task
 from .plan import Plan
-from .values import canonical, cell
 
 #: Columns of the daily table that say when, not what happened.
 _NOT_MEASURES = ("day", "lockdown")

@@ -100,7 +100,7 @@ class Evaluator(Memory):
 
     def _open(self, call: Call, route: Route) -> Backend | None:
         wanted = call("identity", route)["fingerprint"]
-        backend = self._load(route[-1])
+        backend = self._load(call("locate", route))
         try:
             if backend.identity()["fingerprint"] == wanted:
                 return backend

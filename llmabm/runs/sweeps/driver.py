@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,10 +12,12 @@ from typing import Any
 
 import pandas as pd
 
-from ...errors import InputError, LLMABMError, StorageError
+from ...errors import InputError, LLMABMError, StorageError, printable
 from ...model import LLMSource, Model
 from ...progress import progress_bar, time_left
 from ..destination import check_cache
+from ..settings_file import with_settings
+from ..values import describe
 from .cluster import connected, run_on_cluster
 from .design import read_seeds
 from .folder import SweepFolder
@@ -24,7 +25,6 @@ from .hub import Hub
 from .job import Result, Task
 from .plan import Plan
 from .processes import Results, run_here, run_in_processes
-from .values import describe
 
 log = logging.getLogger("llmabm")
 
@@ -104,10 +104,7 @@ def sweep(
         raise InputError(f"workers must be a whole number of at least 1, not {workers!r}.")
     if workers > 1 and cluster is not None:
         raise InputError("Give --workers or --cluster, not both. A cluster has its own workers.")
-    if settings is not None:
-        from ..settings_file import with_settings  # it imports this package
-
-        llm, parameters = with_settings(settings, llm, parameters, vary or ())
+    llm, parameters = with_settings(settings, llm, parameters, vary or ())
     folder = SweepFolder(Path(out).expanduser(), overwrite)
     fixed = {name: value for name, value in (("llm", llm), ("days", days)) if value is not None} | parameters
     approved = folder.extensions(None if extensions is None else Path(extensions).expanduser())
@@ -116,7 +113,7 @@ def sweep(
     )
     for each in plan.llms.values():
         check_cache(each.cache_file, folder.path)
-    folder.check(plan.settings, {})
+    folder.check(plan.settings, plan.inputs.marks)
     ended, hub = folder.finished(plan.tasks), Hub(plan.llms)
     skipped, tasks = len(ended), _in_order(plan, [task for task in plan.tasks if task not in ended])
 
@@ -200,4 +197,4 @@ def _collect(
 
 def _warn(text: str) -> None:
     # It may quote a map or a model, whose text must not drive the terminal.
-    log.warning("%s", re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text))
+    log.warning("%s", " ".join(printable(text).split()))

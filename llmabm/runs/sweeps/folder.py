@@ -9,14 +9,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ...errors import InputError, StorageError
+from ...errors import InputError, StorageError, check_format
 from ...extend import Extension, read_approved
 from ...files import cannot_write, written_whole
 from ..destination import lock
 from ..folder import versions
+from ..values import canonical, cell
 from .job import FORMAT, Result, Task
 from .plan import Plan
-from .values import canonical, cell
 
 log = logging.getLogger("llmabm")
 
@@ -32,10 +32,12 @@ class _Settings(BaseModel):
 
 
 class _Record(BaseModel):
+    format: int
     settings: _Settings
     marks: dict[str, str | None]
     extensions_from: str | None
     extensions: list[tuple[str, str | None]]
+    versions: dict[str, str] = {}
 
 
 class SweepFolder:
@@ -65,22 +67,30 @@ class SweepFolder:
         if self._earlier is None:
             return
         then, now = _spread(self._earlier.settings.model_dump()), _spread(settings)
+        earlier_marks = self._earlier.marks
+
+        def is_same(name: str) -> bool:
+            mark = earlier_marks.get(f"{name}={then[name]}")  # of a file, which may only have moved
+            return canonical(then[name]) == canonical(now[name]) or (
+                mark is not None and mark == marks.get(f"{name}={now[name]}")
+            )
+
         changes = [
             f"{name} was {_worded(then, name)} and is now {_worded(now, name)}"
             for name in then | now
-            if name not in then or name not in now or canonical(then[name]) != canonical(now[name])
+            if name not in then or name not in now or not is_same(name)
         ]
-        changes += [
+        edits = [
             f"{name} has changed"
             for name, mark in marks.items()
-            if self._earlier.marks.get(name) not in (mark, None)
+            if earlier_marks.get(name) not in (mark, None)
         ]
-        if changes:
+        if changes := changes + edits:
             harmless = f' If a file cannot affect the runs, delete its line under "marks" in {RECORD}.'
             raise InputError(
                 f"{self.path} holds a sweep whose runs cannot be mixed with these: {'; '.join(changes)}. "
                 "Name another folder with --out, or add --overwrite to start afresh."
-                + (harmless if marks else "")
+                + (harmless if edits else "")
             )
 
     def finished(self, tasks: Sequence[Task]) -> dict[Task, Result]:
@@ -100,6 +110,8 @@ class SweepFolder:
         try:
             self._earlier = self._read()  # another sweep may have been here meanwhile
             self.check(plan.settings, marks)
+            if self._earlier and (then := self._earlier.versions.get("llmabm")) != versions().get("llmabm"):
+                log.warning("%s was last run with llmabm %s. Its finished runs are kept.", self.path, then)
             self._clear()
             self._content = self._record(plan, marks)
             _write_json(self._content, self.path / RECORD)
@@ -135,11 +147,7 @@ class SweepFolder:
                     )
                 return None
             content = json.loads((self.path / RECORD).read_bytes())
-            if content["format"] > FORMAT and not self._overwrite:
-                raise StorageError(
-                    f"The sweep in {self.path} has format {content['format']}, and this llmabm reads up to "
-                    f"{FORMAT}. Upgrade llmabm, or name another folder."
-                )
+            check_format(content["format"], FORMAT, f"The sweep in {self.path}", remedy="name another folder")
             record = _Record.model_validate(content)
         except InputError:
             raise

@@ -16,6 +16,7 @@ from ...llm.embedder import exact_vectors
 from ...llm.ledger import Ledger
 from ...llm.questions import Choice, Prompt, Question, Writing
 from ...llm.scheduler import LLM
+from ...llm.weights.store import anywhere
 
 log = logging.getLogger("llmabm")
 
@@ -135,6 +136,10 @@ class Hub:
 
     def _on_identity(self, caller: Caller, route: Route) -> dict[str, str]:
         return dict(self._llm(route).identity())
+
+    def _on_locate(self, caller: Caller, route: Route) -> str:
+        """Return a model's name as a worker must give it, whose working folder is another."""
+        return anywhere(route[-1])
 
     def _on_no_weights(self, caller: Caller, route: Route, reason: str) -> None:
         if route not in self._warned:

@@ -3,21 +3,18 @@
 import ast
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ... import __version__
 from ...errors import InputError
 from ...files import bundled
-from ..input_files import MAX_INPUT_BYTES, MAX_INPUT_FILES, companions
+from ..input_files import MAX_INPUT_BYTES, MAX_INPUT_FILES, companions, files_in
 from .sources import model_code
 
 #: For each input, the content of its files by their absolute paths, or None if it is too large to send.
 type Copies = dict[Path, dict[Path, bytes] | None]
-
-_NOT_INPUTS = ("sweep.json", "run.json", "pyvenv.cfg")
 
 
 class Inputs:
@@ -113,35 +110,20 @@ def moved(path: Path, folder: Path) -> Path:
 
 
 def own_mark() -> str:
-    """Return llmabm's version, with a hash of the bundled scenarios and prompts, which a user may edit."""
-    hashes = [
-        _hash(folder, [file for file in _files_in(folder) if file.suffix in (".py", ".toml", ".jinja")])
+    """Return a hash of the bundled scenarios and prompts, which a user may edit."""
+    return "".join(
+        _hash(folder, [file for file in files_in(folder) if file.suffix in (".py", ".toml", ".jinja")])[:8]
         for folder in (bundled("models"), bundled("prompts"))
-    ]
-    return f"{__version__} {hashes[0][:8]}{hashes[1][:8]}"
+    )
 
 
 def _listed(name: str, path: Path) -> list[Path]:
-    files = _files_in(path)
-    if name.startswith("prompts="):  # which may be a project's whole folder
-        files = (file for file in files if file.suffix in (".jinja", ".toml", ".txt"))
-    return list(islice(files, MAX_INPUT_FILES + 1))
-
-
-def _files_in(path: Path) -> Iterator[Path]:
     if path.is_file():
         others = sorted(Path(os.path.normpath(other)) for other in companions(path))
-        yield from (path, *filter(Path.is_file, others))
-    seen = set()
-    for folder, folders, names in os.walk(path, followlinks=True):
-        real = Path(folder).resolve()
-        if real in seen or (Path(folder) != path and any(name in names for name in _NOT_INPUTS)):
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__pycache__")
-        files = (Path(folder, name) for name in sorted(names) if name[0] != "." and ".sqlite" not in name)
-        yield from filter(Path.is_file, files)
+        return [path, *filter(Path.is_file, others)]
+    # A cache that lies among the inputs changes while the sweep runs.
+    files = (f for f in files_in(path, prompts=name.startswith("prompts=")) if ".sqlite" not in f.name)
+    return list(islice(files, MAX_INPUT_FILES + 1))
 
 
 def _stamps(files: list[Path]) -> object:

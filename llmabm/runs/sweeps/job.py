@@ -15,9 +15,10 @@ from pydantic import BaseModel
 from ...errors import LLMABMError
 from ...extend import Extension, install
 from ...model import Model
+from ...workings import workings
 from ..building import build_model, day_row, warn_of_unused_settings
+from ..values import shown
 from .asking import Call, HubLLM, Memory
-from .values import shown
 
 FORMAT = 1
 RULES = "rules"
@@ -120,8 +121,8 @@ class Job:
             rows=rows,
             results=shown(model.report_results()),
             stats=counts,
-            emulation=model.dispatcher.record(),
-            limits=[*model.report_limits(), *model.dispatcher.limits()],
+            emulation=workings(model).dispatcher.record(),
+            limits=[*model.report_limits(), *workings(model).dispatcher.limits()],
             warnings=[
                 f"The extension {each['name']} was switched off: {each['switched_off']}"
                 for each in model.extensions

@@ -9,6 +9,7 @@ from typing import Any
 
 import cloudpickle
 
+from ... import __version__
 from ...errors import InputError
 from ..scenarios import find_scenario
 from .inputs import Copies, check_code, is_here, moved, own_mark, unpack
@@ -55,7 +56,7 @@ class Parcel:
             plan.source_files,
             plan.paths,
             plan.named_llms,
-            own_mark(),
+            _own_code(),
             plan.inputs.code,
             copies,
         )
@@ -71,7 +72,7 @@ class Parcel:
 
     def open_in(self, folder: Path) -> Job:
         """Return the job, with a copy in `folder` of each input that this machine lacks."""
-        if (mark := own_mark()) != self.mark:
+        if (mark := _own_code()) != self.mark:
             raise InputError(
                 f"A worker has llmabm {mark}, and the sweep has {self.mark}: they differ in version, or in a "
                 "bundled scenario or prompt. Install the same llmabm everywhere, and restart the workers."
@@ -102,6 +103,10 @@ class Parcel:
         for point in job.points:
             point.parameters.update({key: move(key, value) for key, value in point.parameters.items()})
         return job
+
+
+def _own_code() -> str:
+    return f"{__version__} {own_mark()}"
 
 
 def _pickled(model_class: type, source: Source | None) -> bytes:

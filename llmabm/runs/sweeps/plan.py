@@ -9,6 +9,7 @@ from typing import Any
 
 import jinja2
 
+from ... import __version__
 from ...errors import InputError, LLMABMError
 from ...extend import Extension
 from ...llm.questions import digest
@@ -21,13 +22,13 @@ from ...world.town import Town
 from ..building import check_addresses, check_days, open_llm
 from ..input_files import paths_in
 from ..scenarios import check_parameters, find_scenario
+from ..values import canonical, describe, flattened, nested, shown
 from .asking import Memory
 from .design import Factor, check_size, read_factors, sample
 from .hub import Caller, Hub
 from .inputs import Inputs, own_mark
 from .job import RULES, Job, Point, Task
 from .sources import files_of, source_of
-from .values import canonical, describe, flattened, nested, shown
 
 
 class Plan:
@@ -114,7 +115,8 @@ class Plan:
 
     def marks(self) -> dict[str, str]:
         """Return a hash of all that is known by a name, but could change under it. This fetches weights."""
-        marks = {"llmabm, or a bundled scenario or prompt": own_mark()} | self.inputs.marks
+        # The version is in the name, so that a later one does not compare it, and can go on with the runs.
+        marks = {f"a bundled scenario or prompt of llmabm {__version__}": own_mark()} | self.inputs.marks
         marks |= {f"the town {shown(given)}": town.fingerprint for given, town in self._towns.items()}
         return marks | {f"the model {name}": each["fingerprint"] for name, each in self.identities().items()}
 

@@ -10,12 +10,12 @@ from ...files import written_whole
 from ...section import Section
 from ...world.tables import write_csv
 from ..report import write_page
+from ..values import cell, describe
 from . import figures
 from .analysis import Analysis, Estimate, estimates
 from .folder import REPORT
 from .job import RULES, Result, Task
 from .plan import Plan
-from .values import cell, describe
 
 _MOST_ROWS = 40
 _MOST_MEASURES = 15

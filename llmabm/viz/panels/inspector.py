@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import solara
 
-from ...agent import Decision
+from ...deciding import Decision
 from ...errors import LLMABMError
 from ...model import Model
 from ...world.events import SCHEMA

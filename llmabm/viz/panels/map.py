@@ -22,7 +22,7 @@ _CELL, _STOPS = 100, 5
 
 @solara.component
 def MapPanel(
-    model: Model | Source, layers: Sequence[Layer] = (), tiles: str | None = None, tiles_credit: str = ""
+    model: Model | Source, *, layers: Sequence[Layer] = (), tiles: str | None = None, tiles_credit: str = ""
 ) -> None:
     """Draw a town or a Mesa space. Agents that have no position gather by their group.
 

@@ -18,10 +18,10 @@ HOURLY = "at_home_by_hour"
 
 
 @solara.component
-def PlotsPanel(model: Model | Source, columns: Sequence[str] = ()) -> None:
-    """Plot up to three of the daily results, which the viewer can change. `columns` are shown at first."""
+def PlotsPanel(model: Model | Source, *, plots: Sequence[str] = ()) -> None:
+    """Plot up to three of the daily results, which the viewer can change. `plots` are shown at first."""
     frame = use_source(model).frame
-    _show(solara.use_memo(lambda: as_json(frame and describe_plots(frame, columns)), [frame]))
+    _show(solara.use_memo(lambda: as_json(frame and describe_plots(frame, plots)), [frame]))
 
 
 def describe_plots(frame: Frame, columns: Sequence[str] = ()) -> dict[str, Any]:

@@ -20,7 +20,7 @@ _MOST_WISHES = 30
 
 
 @solara.component
-def RequestsPanel(model: Model | Source, run: str | None = None) -> None:
+def RequestsPanel(model: Model | Source, *, run: str | None = None) -> None:
     """Review what agents have asked for.
 
     Args:

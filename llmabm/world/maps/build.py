@@ -34,7 +34,8 @@ def build_town(name: str, maps: Sequence[RawMap], record: Record, notice: str | 
     if not any(place.kind == "home" for place in places):
         raise InputError(
             "The map has no homes: every building has another use, or is too small or too large to be taken "
-            "for one. Import a wider area, or say which buildings are homes with --use-column and --kind."
+            "for one. Import a wider area, or mark the homes in a column of a GIS layer, and name that with "
+            "--use-column and --kind."
         )
     table = _attach(_table(places), streets, record)
     table = pd.concat([table, _out_of_town(table, streets)], ignore_index=True)

@@ -61,6 +61,7 @@ _USE_COLUMN = re.compile(r"(?i)use|usage|typ|kind|class|categ|func|purpose|occup
 _NOT_USE_COLUMN = re.compile(r"(?i)roof|wall|geom|material|user|source|heat|tenure")
 _HSTORE = re.compile(r'"((?:[^"\\]|\\.)*+)"=>"((?:[^"\\]|\\.)*+)"')
 _LONGEST_CELL = 20_000
+_MOST_WINGS = 10  # the separate outlines that one building can have
 _OSM_IDS = ("osm_id", "osmid", "osm_way_id", "@id", "other_tags")
 
 
@@ -85,15 +86,18 @@ def interpret(
     column = named or (None if role == "tagged" and not kinds else _likeliest_column(layer, kinds))
     values = texts(layer, column)
     meanings = {value: kinds.get(words.code(value)) or words.use_of(value) for value in set(values) if value}
-    features = []
+    features: list[Feature] = []
+    unused = 0
     prefix = words.key(layer.name) if layer.name.isascii() and words.key(layer.name).isidentifier() else "row"
     for row, shape, tags, value in zip(layer.table.index, layer.shapes, _tags(layer), values, strict=True):
         if feature := _feature(f"{prefix}:{row}", shape, tags, role, meanings.get(value), layer):
-            features.append(feature)
+            features += _apart(feature, record)
+        else:
+            unused += 1
     unknown = Counter(value for value in values if value and meanings[value] is None)
     _explain(layer, role, column, unknown, record)
     if features:
-        record.dropped["rows that are no kind of place"] += len(values) - len(features)
+        record.dropped["rows that are no kind of place"] += unused
         return RawMap(str(layer), require_crs(layer), features, notice=notice)
     return None
 
@@ -205,15 +209,23 @@ def _feature(
     return feature._replace(use=use) if role != "parks" and (use.kind or use == uses.VACANT) else tagged
 
 
+def _apart(feature: Feature, record: Record) -> list[Feature]:
+    """Split a row that holds many buildings, as a GIS leaves them after dissolving a layer."""
+    count = shapely.get_num_geometries(feature.geometry)
+    if count <= _MOST_WINGS or not feature.building or feature.use or feature.dwellings:
+        return [feature]
+    record.repaired["rows of many buildings split"] += 1
+    return [feature._replace(geometry=part) for part in shapely.get_parts(feature.geometry)]
+
+
 def _explain(layer: Layer, role: Role, column: str | None, unknown: Counter[str], record: Record) -> None:
     if column:
         record.notes.append(f"Uses in {layer} come from its column {column!r}.")
     elif role == "buildings" and not layer.column("building"):
-        record.notes.append(
-            f"{layer} has no column of known uses, so they are inferred. If one of its columns "
-            f"({plain(', '.join(layer.table.columns)) or 'it has none'}) gives them, "
-            "pass --use-column and --kind."
-        )
+        note = f"{layer} has no column of known uses, so they are inferred."
+        if names := plain(", ".join(layer.table.columns)):
+            note += f" If one of its columns ({names}) gives them, pass --use-column and --kind."
+        record.notes.append(note)
     if unknown:
         record.notes.append(
             f"These uses in {layer} are unknown: {_commonest(unknown)}. Map them with --kind VALUE=KIND."

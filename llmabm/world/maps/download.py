@@ -10,7 +10,7 @@ from typing import Any
 
 import shapely
 
-from ...errors import InputError
+from ...errors import InputError, require
 from ...files import cache_home
 from . import limits, uses
 from .raw import OSM_NOTICE, RawMap, Record, plain
@@ -24,13 +24,9 @@ _EQUAL_AREA = 6933
 
 def download(place: str, record: Record) -> RawMap:
     """Look a name up with Nominatim, and fetch what lies within its boundary from Overpass."""
-    try:
-        import osmnx
-    except ImportError as error:
-        raise InputError(
-            f"There is no file {place!r}. To look it up as a place name, "
-            "install OSMnx: pip install 'llmabm[osmnx]'."
-        ) from error
+    require("osmnx", "osmnx", f"There is no file {place!r}. Looking it up as a place name")
+    import osmnx
+
     with _settings(osmnx):
         try:
             boundary = osmnx.geocode_to_gdf(place)

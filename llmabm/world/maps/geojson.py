@@ -31,7 +31,10 @@ def read_geojson(file: MapFile) -> tuple[pd.DataFrame, list[Any], pyproj.CRS | N
         raise InputError(f"{file.name} is Overpass JSON. Export it as OSM XML ([out:xml]) or as GeoJSON.")
     features = []
     for document in documents:
-        found = [document] if document.get("type") == "Feature" else document.get("features")
+        if document.keys() & {"coordinates", "geometries"}:  # a bare geometry
+            found: Any = [{"geometry": document}]
+        else:
+            found = [document] if document.get("type") == "Feature" else document.get("features")
         if (
             not isinstance(found, list)
             or "geometryType" in document

@@ -75,7 +75,7 @@ def _middle(raw: RawMap) -> tuple[float, float]:
     if not (abs(lon) <= 360 and abs(lat) <= 90):
         raise InputError(
             f"The coordinates of {raw.source} do not fit its CRS ({raw.crs.name}). "
-            "Give the right one with --crs, such as --crs EPSG:27700."
+            "Give the right one with --crs, such as --crs EPSG:27700, or check that x and y are not swapped."
         )
     return float(lon), float(lat)
 

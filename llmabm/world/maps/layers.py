@@ -4,10 +4,12 @@ import json
 import re
 import sqlite3
 import struct
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import geopandas
@@ -20,11 +22,12 @@ import pyproj
 import shapely
 
 from ...errors import InputError
+from ..text import guess_code_page
 from . import limits
 from .geojson import read_geojson
 from .geometry import Shapes
 from .raw import Record, plain
-from .sources import MapFile
+from .sources import MapFile, map_files
 
 type Shape = Literal["points", "lines", "polygons"]
 
@@ -33,6 +36,7 @@ _SUFFIXES = re.compile(r"(?i)(\.(geo)?(jsonl?|parquet)|\.(shp|gpkg|gz|bz2|xz))+$
 _INDEX_TABLE = re.compile(
     r"""(?is)CREATE VIRTUAL TABLE\s+(\w+|"[^"]+"|'[^']+')\s+USING\s+rtree\s*\([^()]*\)\s*"""
 )
+_NO_LANGUAGE = (0, 0x57)  # in a .dbf: none, and "whatever this computer uses"
 _DAMAGE = (
     *(OSError, ValueError, LookupError, TypeError, RuntimeError, struct.error, sqlite3.Error),
     *(pa.ArrowException, shapely.errors.ShapelyError),
@@ -63,6 +67,15 @@ class Layer:
 def stem(file: str) -> str:
     """Return a file's name without the suffixes of map formats."""
     return _SUFFIXES.sub("", file)
+
+
+def read_vectors(source: Path, record: Record) -> list[Layer]:
+    """Return the layers of a file, zip or folder that is not OpenStreetMap's own format."""
+    with tempfile.TemporaryDirectory(prefix="llmabm-") as scratch:
+        files = map_files(source, Path(scratch))
+        if any(file.form not in _READERS for file in files):
+            raise InputError(f"{source} is OpenStreetMap data. Export the shapes as GeoJSON or a GeoPackage.")
+        return [layer for file in files for layer in read_layers(file, record)]
 
 
 def read_layers(file: MapFile, record: Record) -> list[Layer]:
@@ -152,8 +165,20 @@ def _shapefile(file: MapFile, record: Record) -> Iterator[Layer]:
         # Without a .cpg GDAL assumes Latin-1, though most such files are UTF-8 nowadays.
         frame = _gdal(file, 0, None if file.path.with_suffix(".cpg").exists() else "UTF-8")
     except UnicodeDecodeError:
-        frame = _gdal(file, 0, "CP1252" if file.path.with_suffix(".cpg").exists() else None)
+        frame = _gdal(file, 0, _code_page(file))
     yield from _split_frame(stem(file.name), file, frame, record)
+
+
+def _code_page(file: MapFile) -> str | None:
+    """Guess the encoding of a Shapefile that is not UTF-8. None leaves it to the header of its .dbf."""
+    with file.path.with_suffix(".dbf").open("rb") as stream:
+        language = stream.read(30)[29]
+    if language not in _NO_LANGUAGE and not file.path.with_suffix(".cpg").exists():
+        return None
+    frame = _gdal(file, 0, "ISO-8859-1")  # which gives back each byte as it is
+    cells = dict.fromkeys([*frame.columns, *(cell for name in frame for cell in frame[name].tolist())])
+    text = "\n".join(cell for cell in cells if isinstance(cell, str) and not cell.isascii())
+    return guess_code_page(text.encode("latin-1", "ignore"), file.name)
 
 
 def _mend_projection(file: MapFile) -> None:

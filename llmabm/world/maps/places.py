@@ -38,7 +38,7 @@ class Place(NamedTuple):
 
 def find_places(features: Sequence[Feature], record: Record) -> list[Place]:
     """Return the places that the features describe or imply."""
-    drawn = _distinct([feature for feature in features if feature.building], record)
+    drawn = _distinct(_settle_huts([feature for feature in features if feature.building], record), record)
     buildings = sizes.borrow_levels(drawn)
     record.inferred["heights taken from neighbouring buildings"] += sum(map(is_not, drawn, buildings))
     interests = [feature for feature in features if feature.use and not feature.building]
@@ -90,6 +90,16 @@ def _place(feature: Feature, use: Use, floor_m2: float, *, inferred: bool = Fals
     dwellings = sizes.dwellings(feature, use, floor_m2) if use.kind == "home" else 0
     area = max(1.0, round(floor_m2, 1))
     return Place(feature.id, use.kind, use.label, feature.name, area, dwellings, inferred, feature.geometry)
+
+
+def _settle_huts(buildings: list[Feature], record: Record) -> list[Feature]:
+    """Take huts for homes where they outnumber the other buildings that could be, and else for sheds."""
+    built_as = [building.building or UNTYPED for building in buildings]
+    huts, use = built_as.count(uses.HUT), uses.BUILDING["shed"]
+    if huts > sum(each == UNTYPED or each.kind == "home" for each in built_as):
+        record.inferred["huts taken as homes"] += huts
+        use = uses.HOUSE
+    return [each._replace(building=use) if each.building == uses.HUT else each for each in buildings]
 
 
 def _distinct(buildings: list[Feature], record: Record) -> list[Feature]:

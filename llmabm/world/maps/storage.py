@@ -17,7 +17,7 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ...errors import InputError, explain
+from ...errors import InputError, check_format, explain
 from ...files import cannot_write, written_whole
 from ..town import KINDS, Town
 from . import limits
@@ -86,13 +86,9 @@ def write_town(town: Town, folder: Path, *, overwrite: bool = False) -> None:
 def read_town(folder: Path) -> Town:
     """Read and check a town folder."""
     try:
-        for name in sorted(_FILES - {"NOTICE.md"}):
-            if not (folder / name).is_file():
-                raise ValueError(f"{name} is missing")
-            limits.check((folder / name).stat().st_size / 1e6, limits.FILE_MB, "MB", str(folder / name))
         manifest = _manifest(folder)
         crs = pyproj.CRS.from_epsg(manifest.crs.removeprefix("EPSG:"))
-        places, streets = (_table(folder / name) for name in ("places.parquet", "streets.parquet"))
+        places, streets = (_table(_part(folder, name)) for name in ("places.parquet", "streets.parquet"))
         town = Town(plain(manifest.name), crs, places, streets, manifest.notice, manifest.record.model_dump())
         _check(town)
     except InputError:
@@ -113,14 +109,17 @@ def read_town(folder: Path) -> Town:
     return town
 
 
+def _part(folder: Path, name: str) -> Path:
+    if not (path := folder / name).is_file():
+        raise ValueError(f"{name} is missing")
+    limits.check(path.stat().st_size / 1e6, limits.FILE_MB, "MB", str(path))
+    return path
+
+
 def _manifest(folder: Path) -> _Manifest:
-    content = json.loads((folder / MANIFEST).read_bytes())
+    content = json.loads(_part(folder, MANIFEST).read_bytes())
     version = content.get("format") if isinstance(content, dict) else None
-    if isinstance(version, int) and version > FORMAT:
-        raise InputError(
-            f"The town in {folder} has format {version}, and this llmabm reads up to format {FORMAT}. "
-            "Upgrade llmabm, or import the map again."
-        )
+    check_format(version, FORMAT, f"The town in {folder}", remedy="import the map again", error=InputError)
     return _Manifest.model_validate(content)
 
 

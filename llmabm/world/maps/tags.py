@@ -27,6 +27,8 @@ def feature_from(id_: str, geometry: Geometry, tags: Tags) -> Feature | None:
     building = None if built_as in (*_NO, "entrance") else uses.BUILDING.get(built_as, UNTYPED)
     if building == uses.HOUSE and _first(tags, "house") == "terrace":
         building = uses.TERRACE
+    elif built_as == "hut":
+        building = uses.HUT
     use, zone = _use(tags), uses.ZONES.get(_first(tags, "landuse"))
     if not (building or use or zone):
         return None

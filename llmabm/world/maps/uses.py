@@ -23,6 +23,7 @@ RESIDENTIAL = Use("home", "home")  # its size settles which of the above it is
 OFFICE = Use("workplace", "office")
 FACTORY = Use("workplace", "factory")
 VACANT = Use("", "vacant premises")
+HUT = Use("", "hut")  # a shed in a town of houses, and a home in a village of huts
 
 # The label for a place of which only the kind is known.
 GENERAL = {

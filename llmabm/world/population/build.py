@@ -47,10 +47,10 @@ def populate(
     *,
     n: int | None,
     seed: int,
-    shares: Path | None = None,
-    counts: Path | None = None,
-    boundaries: Path | None = None,
-    people: Path | None = None,
+    shares: Path | str | None = None,
+    counts: Path | str | None = None,
+    boundaries: Path | str | None = None,
+    people: Path | str | None = None,
 ) -> list[Person]:
     """Return the residents of a town. The same arguments always give the same people.
 
@@ -59,7 +59,7 @@ def populate(
         n: How many people, in whole households but for the last. None means everyone: a household in
             every dwelling, or as many people as `counts` or `people` has.
         seed: Seeds every draw.
-        shares: A TOML file whose tables replace those of `DEFAULT_SHARES`.
+        shares: A TOML file whose tables replace the default ones.
         counts: A table of people by age for each small area. It needs `boundaries`.
         boundaries: A map of the areas in `counts`.
         people: A table with a row for each person, instead of `counts`.

@@ -164,7 +164,7 @@ class Shares(_File, frozen=True):
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
-def read_shares(path: Path | None = None) -> Shares:
+def read_shares(path: Path | str | None = None) -> Shares:
     """Read the default shares, with the tables of the file at `path` in place of their own."""
     tables = read_settings(DEFAULT_SHARES, _File).model_dump()
     if path is not None:

@@ -18,20 +18,18 @@ from llmabm.lab.calibration.measures import Comparer
 from llmabm.lab.calibration.search import search
 from llmabm.lab.calibration.simulator import Paired, Simulator
 from llmabm.lab.calibration.target import Target
+from llmabm.lab.folder import Page
 from llmabm.models.lockdown import Lockdown
 from llmabm.runs.sweeps.design import Factor
 from llmabm.world.calendar import Calendar
 from llmabm.world.population.shares import DEFAULT_SHARES, read_shares
 
-
-@pytest.fixture(autouse=True)
-def quick_marks(monkeypatch):
-    monkeypatch.setattr("llmabm.runs.sweeps.plan.own_mark", str)  # it parses every bundled scenario
+pytestmark = pytest.mark.usefixtures("quick_sweeps")
 
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr(report, "write_report", lambda *arguments, **about: None)
+    monkeypatch.setattr(report, "page", lambda *arguments, **about: Page("", "", [], []))
 
 
 @pytest.fixture
@@ -113,7 +111,7 @@ def test_rules_that_ignore_a_parameter_or_cannot_run_do_not_cost_the_fit(fit, tm
     assert "no rule-based baseline" in done.limits[-1] and any("needs 7 trials" in x for x in done.limits)
 
 
-def test_starting_again_makes_only_the_new_trials_and_refuses_another_problem(fit, monkeypatch):
+def test_starting_again_makes_only_the_new_trials_and_refuses_another_problem(fit, monkeypatch, caplog):
     text, vary, calls = "day,drive\n0,0.5\n", {"offsets.drive": (-3, 3)}, []
     first = fit(text, vary, trials=3)
     step = Simulator.step
@@ -128,7 +126,11 @@ def test_starting_again_makes_only_the_new_trials_and_refuses_another_problem(fi
     assert fit(text, vary, trials=3).figures.equals(first.figures)
     with pytest.raises(InputError, match="What differs: the settings"):
         fit(text, vary, n=41)
-    (first.folder / "calibration.json").write_text('{"format": 2}')
+    record = json.loads((file := first.folder / "calibration.json").read_text())
+    file.write_text(json.dumps(record | {"versions": {"llmabm": "0.0.1"}}))
+    assert fit(text, vary, trials=3).figures.equals(first.figures)
+    assert "begun with llmabm 0.0.1. Its runs are kept" in caplog.text
+    file.write_text(json.dumps(record | {"format": 2}))
     with pytest.raises(StorageError, match="Upgrade llmabm"):
         fit(text, vary)
     assert len(fit(text, vary, trials=2, overwrite=True).trials) == 2
@@ -201,7 +203,6 @@ def test_the_command_writes_a_report_and_settings_that_run_and_sweep_load(tmp_pa
         assert ended.value.code == 0
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("llmabm.runs.sweeps.report.write_report", lambda *arguments: None)
     monkeypatch.setattr("llmabm.runs.report._other_sections", lambda *arguments: ())
     (tmp_path / "seen.csv").write_text("measure,date,change\n<b>out,2021-05-01,50\n<b>out,2021-05-02,50\n")
     options = "--llm rules --agents 200 --vary nurses=0..1 --baseline nurses=0.5 --match <b>out=drive+walk"

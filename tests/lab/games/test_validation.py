@@ -174,7 +174,7 @@ def test_a_card_is_never_mixed_with_other_settings_or_lost(validate, tmp_path):
         (player(at_random), {"prompts": own.parent}, "games/dictator.jinja has changed"),
         (impostor, {}, "other weights"),
         ("rules", {"families": {"ruels": "x"}, "overwrite": True}, "Did you mean 'rules'"),
-        ("rules", {"out": own.parent}, "holds no report cards"),
+        ("rules", {"out": own.parent}, "not a validation study"),
         ("rules", {"prompts": own}, "overrides a prompt"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -189,7 +189,7 @@ def test_a_card_is_never_mixed_with_other_settings_or_lost(validate, tmp_path):
 
 
 def test_the_quick_profile_covers_every_game_within_its_tokens():
-    tokens = games.estimate("quick")
+    tokens = games.cost(profile="quick")
     assert list(tokens) == list(GAMES) and 5_000 < sum(tokens.values()) < 15_000
 
 
@@ -197,7 +197,7 @@ def test_the_estimate_comes_first_and_is_near_a_real_models_count(validate, llm,
     llm.close()  # empties the KV cache
     done = validate(llm, games=["trust"], progress=True)
     assert "2 cells to play, about" in capsys.readouterr().err.splitlines()[0]
-    assert done.tokens_decoded == pytest.approx(games.estimate(games=["trust"])["trust"], rel=0.2)
+    assert done.tokens_decoded == pytest.approx(games.cost(games=["trust"])["trust"], rel=0.2)
     assert done.results["mean"].between(0, 1).all() and (done.results["coverage"] > 0.01).all()
 
 
@@ -212,7 +212,7 @@ def test_the_command(validate, tmp_path, capsys):
         ((), "--out"),
         (("--profile", "fast", *out), "quick"),
         (("--game", "dilema", *out), "Did you mean 'dilemma'"),
-        (("--family", "llama", *out), "MODEL=FAMILY"),
+        (("--family", "llama", *out), "M=FAMILY"),
         (("--llm", "missing.gguf", "--cache", tmp_path / "answers.sqlite", *out), "not found"),
     ]:
         assert status(*arguments) == 2

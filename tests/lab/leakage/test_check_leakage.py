@@ -6,8 +6,11 @@ from scripted import scripted
 
 from llmabm import InputError
 from llmabm.cli.main import main
+from llmabm.lab.folder import Page
 from llmabm.lab.leakage import check_leakage, driver, probe, report
 from llmabm.lab.leakage.probes import knowledge_table, read_event
+
+pytestmark = pytest.mark.usefixtures("quick_sweeps")
 
 COVID = read_event("covid")
 EVENT = """
@@ -21,15 +24,9 @@ probe = { question = "Who struck?", begin = "It was the", truth = "miners", foil
 SHOCK = 'format = 1\n[[shock]]\nname = "a"\nnews = "{}"\nstart = 0\ncloses = ["{}"]\n'
 
 
-@pytest.fixture(autouse=True)
-def quick_sweeps(monkeypatch):
-    monkeypatch.setattr("llmabm.runs.sweeps.plan.own_mark", str)  # it parses every bundled scenario
-    monkeypatch.setattr("llmabm.runs.sweeps.report.write_report", lambda *arguments: None)
-
-
 @pytest.fixture
 def check(tmp_path, monkeypatch):
-    monkeypatch.setattr(report, "write_report", lambda *arguments: None)
+    monkeypatch.setattr(report, "page", lambda *arguments: Page("", "", [], []))
 
     def check(scenario, **options):
         options = {"seeds": 2, "days": 1, "out": tmp_path / "study", "earlier_llm": None} | options

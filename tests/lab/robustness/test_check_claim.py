@@ -3,16 +3,19 @@ import re
 import own_scenario
 import pandas as pd
 import pytest
-from own_scenario import Closed, Commute
+from own_scenario import Closed, Commute, Commuter
 from scripted import scripted
 
 from llmabm import InputError, LLMABMError, TownModel
 from llmabm.cli.main import main
 from llmabm.files import bundled
+from llmabm.lab.folder import Page
 from llmabm.lab.robustness import analysis, check_claim, report
 from llmabm.lab.robustness.variants import assemble, bundled_variants, own_variants
 from llmabm.llm.templates import Templates
 from llmabm.world.settings import read_text
+
+pytestmark = pytest.mark.usefixtures("quick_sweeps")
 
 STRIKE = {"strike": [None, "The buses are on strike."]}
 BUNDLED = [
@@ -21,15 +24,9 @@ BUNDLED = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def quick_sweeps(monkeypatch):
-    monkeypatch.setattr("llmabm.runs.sweeps.plan.own_mark", str)  # it parses every bundled scenario
-    monkeypatch.setattr("llmabm.runs.sweeps.report.write_report", lambda *arguments: None)
-
-
 @pytest.fixture
 def check(tmp_path, monkeypatch):
-    monkeypatch.setattr(report, "write_report", lambda *arguments: None)
+    monkeypatch.setattr(report, "page", lambda *arguments: Page("", "", [], []))
 
     def check(llm, claim="drive rises", scenario=Commute, **options):
         options = {"compare": STRIKE, "seeds": 3, "days": 1, "out": tmp_path / "study"} | options
@@ -99,7 +96,7 @@ def test_a_count_is_0_on_days_with_none_and_overwriting_discards_every_sweep(che
     options = {"compare": "every=1,2", "days": 2, "seeds": 2, "temperatures": [], "bundled": False}
     (old := tmp_path / "study" / "sweeps" / "old").mkdir(parents=True)
     for file in (old / "sweep.json", tmp_path / "study" / "robustness.json"):
-        file.write_text("{}")
+        file.write_text('{"versions": {"llmabm": ')
     done = check(scripted(), "thefts falls", Thefts, overwrite=True, **options)
     assert done.cells["effect"].tolist() == [-0.5] and not old.exists()
 
@@ -120,6 +117,30 @@ def test_a_rewording_that_reaches_no_question_is_never_counted(check, tmp_path):
     (misnamed / "chose.jinja").write_text("{{ question }}")
     with pytest.raises(InputError, match="misnamed changes no question"):
         check(llm, prompts=own, rewordings=misnamed)
+
+
+class Worrier(Commuter):
+    async def act(self):
+        await super().act()
+        if self.model.news:
+            await self.rate("How worried are you?", 1, 5)
+
+
+class Worries(Commute):
+    def __init__(self, strike: str | None = None, **kwargs):
+        super().__init__(n=2, strike=strike, **kwargs)
+        Worrier(self)
+
+
+def test_only_a_file_of_the_users_is_said_to_be_unused(check, tmp_path, caplog):
+    (own := tmp_path / "own").mkdir()
+    for name in ("choose", "rat"):
+        (own / f"{name}.jinja").write_text("{{ persona }} So: {{ question }}")
+    done = check(driver("acme/a"), scenario=Worries, rewordings=own, temperatures=[], seeds=2)
+    assert (
+        done.folder / "prompts" / "persona-format-table" / "rate.jinja"
+    ).exists()  # asked only in a strike
+    assert re.findall(r"never used .*/(\w+\.jinja)", caplog.text) == ["rat.jinja"]
 
 
 @pytest.mark.parametrize("variant", BUNDLED, ids=lambda variant: variant.name)

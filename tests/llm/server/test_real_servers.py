@@ -11,7 +11,7 @@ import sys
 
 import pytest
 from pydantic import BaseModel
-from servers import free_port, started
+from servers import serving
 
 from llmabm import InputError, LLMError, Prompt
 from llmabm.llm.questions import Choice, Writing
@@ -32,32 +32,13 @@ class Pet(BaseModel):
     is_dog: bool
 
 
-def program(name):
-    return shutil.which(name) or pytest.skip(f"needs {name} on PATH")
-
-
 @pytest.fixture(scope="module", params=["llama_cpp.server", "llama-server", "ollama"])
 def server(request, small_model, tmp_path_factory):
-    kind, port, folder = request.param, free_port(), tmp_path_factory.mktemp("server")
-    where = ["--model", small_model, "--host", "127.0.0.1", "--port", port]
-    if kind == "llama_cpp.server":
-        limits = ["--n_ctx", CONTEXT, "--n_threads", 1, "--n_threads_batch", 1, "--use_mlock", "false"]
-        with started([sys.executable, "-m", kind, *where, *limits, "--api_key", KEY], port, folder) as url:
-            yield kind, url
-    elif kind == "llama-server":
-        limits = ["--ctx-size", 2 * CONTEXT, "--parallel", 2, "--threads", 1, "--offline"]
-        with started([program(kind), *where, *limits, "--api-key", KEY], port, folder) as url:
-            yield kind, url
-    else:
-        own = {"HOME": str(folder), "OLLAMA_MODELS": str(folder / "models"), "OLLAMA_NO_CLOUD": "1"}
-        own["OLLAMA_HOST"] = f"127.0.0.1:{port}"
-        recipe = f"FROM {small_model}\nPARAMETER num_ctx {CONTEXT}\nPARAMETER num_thread 1\n"
-        (folder / "Modelfile").write_text(recipe)
-        with started([program(kind), "serve"], port, folder, **own) as url:
-            create = [kind, "create", "small", "-f", folder / "Modelfile"]
-            subprocess.run(create, env=os.environ | own, check=True, capture_output=True)
-            yield kind, f"{url}#small"
-        shutil.rmtree(folder / "models")
+    kind = request.param
+    if kind != "llama_cpp.server" and not shutil.which(kind):
+        pytest.skip(f"needs {kind} on PATH")
+    with serving(kind, small_model, tmp_path_factory.mktemp("server"), CONTEXT, KEY) as url:
+        yield kind, url
 
 
 @pytest.fixture

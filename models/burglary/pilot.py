@@ -1,4 +1,4 @@
-"""Find the boldness that gives a wanted number of burglaries in normal times."""
+"""The pilot run, which finds the boldness that gives a wanted number of burglaries in normal times."""
 
 import copy
 import logging
@@ -17,7 +17,7 @@ _SETTLING_DAYS = 3
 _MEASURED_DAYS = 7
 
 
-def calibrate(model: "Burglary", wanted_per_day: float) -> float:
+def find_boldness(model: "Burglary", wanted_per_day: float) -> float:
     """Run a copy of the model with no policy, steering its boldness daily, and return what a week implies.
 
     It steers by the expected number of attempts, which is the sum of their chances. At realistic

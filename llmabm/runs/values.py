@@ -3,24 +3,44 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from datetime import date
 from typing import Any
 
 import numpy as np
 
-from ...errors import InputError
-from ...llm.scheduler import LLM
-from ...world.town import Town
+from ..errors import InputError
+from ..llm.scheduler import LLM
+from ..world.town import Town
+
+
+def plain(value: Any) -> Any:
+    """Return a value as JSON can hold it. Other objects become the name of their type."""
+    return _converted(value, _plain_item)
 
 
 def shown(value: Any) -> Any:
-    """Return a value as JSON can hold it, and as a table should show it."""
+    """Do as `plain` does, but tell other objects apart by their names or text, as a table must."""
+    return _converted(value, _shown_item)
+
+
+def _converted(value: Any, convert: Callable[[Any], Any]) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): shown(item) for key, item in value.items()}
+        return {str(key): _converted(item, convert) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(shown, value))
+        return [_converted(item, convert) for item in value]
+    return convert(value)
+
+
+def _plain_item(value: Any) -> Any:
+    if isinstance(value, str | int | float | None):
+        return value
+    return str(value) if isinstance(value, os.PathLike | date) else f"<{type(value).__name__}>"
+
+
+def _shown_item(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(map(shown, value), key=str)
     if type(value) in (str, int, float, bool, type(None)):

@@ -18,14 +18,11 @@ from ..model import Model
 from ..town_model import TownModel
 from ..world.maps.storage import write_town
 from ..world.town import Town
-from .folder import plain
-from .input_files import UnstorableError, area_files, copy_input, paths_in
+from .input_files import INPUTS, UnstorableError, area_files, copy_input, paths_in
 from .scenarios import check_parameters
+from .values import plain
 
 log = logging.getLogger("llmabm")
-
-INPUTS = "inputs"
-_PROMPT_FILES = (".jinja", ".toml", ".txt")
 
 
 def store_parameters(model: Model, given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
@@ -107,7 +104,7 @@ def _encode(value: Any, name: str, paths: list[Any], folder: Path) -> Any:
         if isinstance(value, Town):
             write_town(value, copy := place)
         else:
-            copy = copy_input(Path(value).expanduser(), place, _PROMPT_FILES if name == "prompts" else None)
+            copy = copy_input(Path(value).expanduser(), place, prompts=name == "prompts")
         return {"path" if isinstance(value, os.PathLike) else "file": copy.relative_to(folder).as_posix()}
     if type(value) in (str, int, float, bool, type(None)):
         return value

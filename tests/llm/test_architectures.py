@@ -1,0 +1,113 @@
+"""Tiny random models whose memory is not a Llama's, and what llama.cpp says when one cannot be loaded."""
+
+import json
+
+import gguf
+import llama_cpp
+import numpy as np
+import pytest
+from reference.tiny_models import write_tiny_model
+
+from llmabm import LLM, InputError, LLMError, Prompt
+from llmabm.llm import llama, local
+from llmabm.llm.questions import Choice, Writing
+from llmabm.llm.weights.vocabulary import add_vocabulary
+
+pytestmark = pytest.mark.usefixtures("home")
+
+WIDTH = 64
+SQUARE = (WIDTH, WIDTH)
+LLAMA = dict.fromkeys(("attn_norm.weight", "ffn_norm.weight"), (WIDTH,))
+LLAMA |= {f"attn_{part}.weight": SQUARE for part in ("q", "k", "v", "output")}
+LLAMA |= {f"ffn_{part}.weight": SQUARE for part in ("gate", "up", "down")}
+LAYERS = {
+    "gemma2": LLAMA | dict.fromkeys(("post_attention_norm.weight", "post_ffw_norm.weight"), (WIDTH,)),
+    "eurobert": LLAMA,
+    "mamba": {
+        **{"attn_norm.weight": (WIDTH,), "ssm_in.weight": (256, WIDTH), "ssm_out.weight": (WIDTH, 128)},
+        **{"ssm_conv1d.weight": (128, 4), "ssm_conv1d.bias": (128,), "ssm_x.weight": (36, 128)},
+        **{"ssm_dt.weight": (128, 4), "ssm_dt.bias": (128,), "ssm_a": (128, 16), "ssm_d": (128,)},
+    },
+}
+
+
+def write_gguf(folder, architecture, **limits):
+    config = json.loads((write_tiny_model(folder / "words") / "config.json").read_text())
+    writer = gguf.GGUFWriter(folder / "tiny.gguf", architecture, **limits)
+    add_vocabulary(writer, folder / "words", config, config["vocab_size"])
+    sizes = {"context_length": 512, "block_count": 2, "embedding_length": WIDTH}
+    if architecture == "mamba":
+        sizes |= {"ssm.conv_kernel": 4, "ssm.inner_size": 128, "ssm.state_size": 16, "ssm.time_step_rank": 4}
+    else:
+        sizes |= {"feed_forward_length": WIDTH, "attention.head_count": 1, "attention.sliding_window": 16}
+    for name, size in sizes.items():
+        writer.add_uint32(f"{architecture}.{name}", size)
+    writer.add_layer_norm_rms_eps(1e-5)
+    shapes = {"token_embd.weight": (config["vocab_size"], WIDTH), "output_norm.weight": (WIDTH,)}
+    shapes |= {f"blk.{n}.{name}": shape for n in range(2) for name, shape in LAYERS[architecture].items()}
+    random = np.random.default_rng(1)
+    for name, shape in shapes.items():
+        writer.add_tensor(name, (random.normal(0, 0.12, shape) + (len(shape) == 1)).astype(np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return folder / "tiny.gguf"
+
+
+def test_a_sliding_window_keeps_the_prefixes_that_later_prompts_share(tmp_path):
+    path, random = write_gguf(tmp_path, "gemma2"), np.random.default_rng(0)
+
+    def words(count):
+        return " ".join(random.choice(["you", "are", "at", "home", "go", "to", "work"], count))
+
+    llm, starts = LLM(path, cache=False, context=512), [words(20) for _ in range(4)]
+    for _ in range(30):  # enough to fill the KV cache several times over
+        prompt = Prompt(f"{random.choice(starts)} {words(random.choice([1, 60]))}")
+        questions = [Choice.of(prompt, ["go home", "stay"]), Writing(prompt, 1, 3, 0)]
+        scored, written = llm.answer(questions)
+        with LLM(path, cache=False, context=512) as alone:
+            expected = alone.answer(questions)
+        assert scored.log_scores == pytest.approx(expected[0].log_scores, abs=0.02) and written == expected[1]
+    assert len(llm.weigh(Prompt("what now"), [f"go {n:03} times" for n in range(200)])) == 200
+
+
+@pytest.mark.parametrize("architecture", ["mamba", "eurobert"])
+def test_a_model_without_a_kv_cache_is_refused(tmp_path, architecture):
+    with pytest.raises(LLMError, match="needs a decoder-only transformer"):
+        LLM(write_gguf(tmp_path, architecture), cache=False).weigh(Prompt("what now"), ["go", "stay"])
+
+
+def test_a_memory_that_cannot_be_cut_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(llama_cpp, "llama_memory_seq_rm", lambda *arguments: False)
+    with pytest.raises(LLMError, match="cannot be cut back"):
+        LLM(write_gguf(tmp_path, "gemma2"), cache=False).weigh(Prompt("what now"), ["go", "stay"])
+
+
+def test_a_split_model_loads_from_any_of_its_parts(tmp_path):
+    whole = write_gguf(tmp_path / "whole", "gemma2")
+    write_gguf(tmp_path, "gemma2", split_max_tensors=14)
+    one, other = (
+        LLM(path, cache=False).weigh(Prompt("what now"), ["go", "stay"])
+        for path in (whole, tmp_path / "tiny-00002-of-00002.gguf")
+    )
+    assert one == other
+
+
+def test_too_little_memory_is_not_taken_for_a_corrupt_file(tmp_path, monkeypatch):
+    def fail(*arguments):
+        llama._keep_errors(4, b"error loading model: unable to allocate CUDA0 buffer\n", None)
+
+    monkeypatch.setattr(llama_cpp, "llama_model_load_from_file", fail)
+    with pytest.raises(LLMError, match=r"too little memory.*gpu_layers"):
+        LLM(write_gguf(tmp_path, "gemma2"), cache=False).weigh(Prompt("what now"), ["go", "stay"])
+    with pytest.raises(InputError, match="gpu_layers must be a whole number"):
+        LLM("owner/name", gpu_layers="all")
+
+
+@pytest.mark.parametrize(("quota", "cores"), [("max 100000", 64), ("250000 100000", 2), ("5000 100000", 1)])
+def test_threads_keep_within_a_containers_quota(tmp_path, monkeypatch, quota, cores):
+    (tmp_path / "cpu.max").write_text(quota)
+    monkeypatch.setattr(local, "_CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr(local.os, "sched_getaffinity", lambda process: range(64), raising=False)
+    assert local.usable_cores() == cores
