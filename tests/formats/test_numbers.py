@@ -16,6 +16,7 @@ from formats.sampled import CAMP, SETS, SMALL_MODEL
 
 import llmabm
 from llmabm.cli.main import main
+from llmabm.lab.folder import TABLES
 
 ROOT = Path(__file__).parents[2]
 
@@ -26,15 +27,11 @@ DEFINED_IN = {
     "llmabm/extend/draft.py": ["runs/finished/extensions/get-a-heater.toml"],
     "llmabm/extend/requests.py": ["runs/finished/requests/requests.json"],
     "llmabm/lab/calibration/store.py": ["calibration/runs/*.json"],
+    "llmabm/lab/folder.py": [f"{kind}/{kind}.json" for kind in TABLES],
     "llmabm/lab/games/cards.py": ["validation/cards/*.json"],
-    "llmabm/lab/horton/experiments.py": ["horton/horton.json"],
     "llmabm/lab/juries/jury.py": ["written/jury.toml"],
-    "llmabm/lab/juries/report.py": ["verdicts/verdicts.json"],
-    "llmabm/lab/juries/storage.py": ["jury-model/jury-model.json"],
     "llmabm/lab/leakage/probes.py": ["written/event.toml"],
-    "llmabm/lab/study.py": [f"{kind}/{kind}.json" for kind in ("calibration", "robustness", "leakage")],
     "llmabm/lab/surveys/files.py": ["written/survey.toml"],
-    "llmabm/lab/surveys/results.py": ["survey/survey.json"],
     "llmabm/llm/cache.py": ["answers.sqlite"],
     "llmabm/llm/weights/lora.py": ["lora.gguf"],
     "llmabm/llm/weights/store.py": ["home/models/*/source.json"],
@@ -46,7 +43,8 @@ DEFINED_IN = {
     ],
     "llmabm/runs/origins.py": ["home/runs/*.json"],
     "llmabm/runs/settings_file.py": ["calibration/settings.toml"],
-    "llmabm/runs/sweeps/job.py": ["sweep/sweep.json", "sweep/runs/*.json"],
+    "llmabm/runs/sweeps/folder.py": ["sweep/sweep.json"],
+    "llmabm/runs/sweeps/job.py": ["sweep/runs/*.json"],
     "llmabm/world/features.py": ["written/feature.toml"],
     "llmabm/world/maps/storage.py": ["town/town.json"],
     "llmabm/world/oxcgrt.py": ["written/oxcgrt-words.toml"],

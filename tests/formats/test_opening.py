@@ -149,13 +149,13 @@ def test_embeddings_keep_their_vectors_and_the_map_still_gives_the_same(samples)
     assert llmabm.perception.place_embeddings("./town").vectors == pytest.approx(stored.vectors, abs=1e-4)
 
 
-def test_a_sweep_goes_on_and_says_that_another_version_began_it(samples, caplog):
+def test_a_sweep_goes_on_and_says_that_another_version_ran_it(samples, caplog):
     before = pd.read_csv("sweep/results.csv")
     done = sampled.sweep(made_up(contrary=True), seeds=3)
     assert (done.skipped, len(done.runs), done.failed) == (4, 6, 0)
     kept = pd.read_csv("sweep/results.csv").query("seed < 3").reset_index(drop=True)
     assert kept[before.columns].equals(before)
-    assert "was begun with llmabm" in caplog.text
+    assert "was last run with llmabm" in caplog.text
 
 
 @pytest.mark.parametrize("study", ["calibration", "robustness", "leakage", "validation"])
