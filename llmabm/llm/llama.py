@@ -19,6 +19,7 @@ from .prefix_store import Cell, Logits, Tokens, in_stages
 from .soft import SoftTokens
 
 _ERROR_LEVEL = 4
+_MOST_SEQUENCES = 256  # llama.cpp's limit
 _CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
 _DECODERS_ONLY = (
     "Sharing prefixes needs a decoder-only transformer, "
@@ -123,14 +124,13 @@ class Weights:
 class Context:
     """One KV cache that all sequences share: the `Engine` of the prefix tree."""
 
-    sequences = 256  # llama.cpp's maximum
     batch_size = 512
 
     def __init__(self, weights: Weights, cells: int, threads: int) -> None:
         params = cpp.llama_context_default_params()
         params.n_ctx = max(cells, self.batch_size)
         params.n_batch = params.n_ubatch = self.batch_size
-        params.n_seq_max = self.sequences
+        params.n_seq_max = _MOST_SEQUENCES
         params.n_threads = params.n_threads_batch = threads
         params.kv_unified = params.swa_full = True
         context = cpp.llama_init_from_model(weights.model, params)
@@ -140,12 +140,16 @@ class Context:
                 "Free some memory, or choose a smaller model."
             )
         self.cells = cells
+        # llama.cpp overwrites a cell that a sliding window has passed, unless it is in two sequences.
+        # A later prompt may still share that cell, so there each sequence has a twin.
+        self.sequences = _MOST_SEQUENCES // (2 if cpp.llama_model_n_swa(weights.model) else 1)
+        self._twins = range(0, _MOST_SEQUENCES, self.sequences)
         self.tokens_decoded = 0
         self._vocabulary_size, self._width = weights.size, weights.width
         self._soft: dict[int, NDArray[np.float32]] = {}
         self._context = context
         self._memory = cpp.llama_get_memory(context)
-        self._batch = cpp.llama_batch_init(self.batch_size, 0, self.sequences)
+        self._batch = cpp.llama_batch_init(self.batch_size, 0, _MOST_SEQUENCES)
         weakref.finalize(self, _free_context, context, self._batch, weights)
         if not self._memory:  # as for BERT and its like, which read a text whole
             raise LLMError(f"The model has an unsupported architecture. {_DECODERS_ONLY}")
@@ -185,9 +189,10 @@ class Context:
             if not soft:
                 native.token[i] = cell.token
             native.pos[i], native.logits[i] = cell.position, cell.output
-            native.n_seq_id[i] = len(cell.sequences)
+            sequences = [sequence + twin for twin in self._twins for sequence in cell.sequences]
+            native.n_seq_id[i] = len(sequences)
             row = native.seq_id[i]
-            for j, sequence in enumerate(cell.sequences):
+            for j, sequence in enumerate(sequences):
                 row[j] = sequence
         if status := cpp.llama_decode(self._context, native):
             raise LLMError(f"llama.cpp failed to decode a batch, with status {status} ({_reason()}).")
@@ -203,11 +208,14 @@ class Context:
 
     def share(self, source: int, target: int, length: int) -> None:
         """Add the first `length` cells of one sequence to another, without copying them."""
-        cpp.llama_memory_seq_cp(self._memory, source, target, 0, length)
+        for twin in self._twins:
+            cpp.llama_memory_seq_cp(self._memory, source, target + twin, 0, length)
 
     def trim(self, sequence: int, length: int) -> None:
         """Cut a sequence down to `length` cells."""
-        if not cpp.llama_memory_seq_rm(self._memory, sequence, length, -1):
+        if not all(
+            cpp.llama_memory_seq_rm(self._memory, sequence + twin, length, -1) for twin in self._twins
+        ):
             raise LLMError(f"This model's memory cannot be cut back to a prefix. {_DECODERS_ONLY}")
 
     def clear(self) -> None:

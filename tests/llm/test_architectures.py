@@ -68,7 +68,9 @@ def test_a_sliding_window_keeps_the_prefixes_that_later_prompts_share(tmp_path):
         scored, written = llm.answer(questions)
         with LLM(path, cache=False, context=512) as alone:
             expected = alone.answer(questions)
-        assert scored.log_scores == pytest.approx(expected[0].log_scores, abs=0.02) and written == expected[1]
+        assert (
+            scored.log_scores == pytest.approx(expected[0].log_scores, abs=0.005) and written == expected[1]
+        )
     assert len(llm.weigh(Prompt("what now"), [f"go {n:03} times" for n in range(200)])) == 200
 
 
