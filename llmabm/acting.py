@@ -42,9 +42,11 @@ def scope_at(path: str) -> Callable[["Agent"], dict[str, float]]:
 
     def scope(agent: "Agent") -> dict[str, float]:
         # Many Mesa agents have a `state` of their own, such as "infected". Variables are kept beside it.
-        return (
-            found if isinstance(found := read(agent), dict) else vars(agent).setdefault("_llmabm_state", {})
+        found = read(agent)
+        variables: dict[str, float] = (
+            found if isinstance(found, dict) else agent.__dict__.setdefault("_llmabm_state", {})
         )
+        return variables
 
     return scope
 

@@ -92,6 +92,7 @@ class Model(mesa.Model):  # type: ignore[misc]
     #: The methods, each taking an agent, that an action's `handler` may name.
     handlers: ClassVar[tuple[str, ...]] = ()
 
+    running: bool
     prompts = _Reserved(Templates)
     ledger = _Reserved(Ledger)
     event_log = _Reserved(EventLog)

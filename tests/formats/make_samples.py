@@ -53,7 +53,7 @@ def make_runs():
         "lockdown", llm=made_up(), agents=6, days=2, out="../live", **village, **files
     ) as live:
         live.add_shock(llmabm.Shock("strike", "Teachers are on strike.", 0, closes=("school",)))
-        live.step_to(20)
+        live.step_to(26)
         live.end_shock("strike")
         live.step_to(34)
         shutil.copytree(live.folder, "runs/interrupted")  # as a kill would leave it

@@ -31,7 +31,7 @@ def made_up(*, contrary=False):
         if prompt.template.startswith(("extend/", "daily")):
             return -0.1 if text in ("Yes", "every day") else -8.0 if text == "home" else -20.0
         if text == "go for a swim":
-            return -40.0 if contrary else -1.5 + ("lake" in prompt.user) - 3 * ("storm" in prompt.user)
+            return -40.0 if contrary else -2.5 + 3 * ("lake" in prompt.user) - 3 * ("storm" in prompt.user)
         return -2.0 if text == "stay in the tent" else arbitrary(prompt, text) * (5 if contrary else 1)
 
     def text(request):

@@ -9,6 +9,7 @@ from pathlib import Path
 import typer
 
 from llmabm.cli.main import app
+from llmabm.lab.games.game import Game
 
 REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
 
@@ -41,6 +42,8 @@ def _of_name(path, value):
         names = {name for base in own for name in vars(base)} - {"model_config", "model_post_init"}
         names |= {each.name for each in fields(value)} if is_dataclass(value) else set()
         names |= set(getattr(value, "model_fields", ()))
+        if issubclass(value, Game):  # the rest is how the lab plays one
+            names = {"measures"}
         for name in (name for name in names if not name.startswith("_")):
             yield f"{path}.{name}"
             yield from _of_signature(f"{path}.{name}", getattr(value, name, None))

@@ -9,6 +9,7 @@ import struct
 import sys
 from contextlib import closing
 from pathlib import Path
+from zlib import crc32
 
 import pyarrow.parquet as pq
 import pytest
@@ -95,7 +96,7 @@ def make_later(path):
 def contents(folder):
     """All but locks, the weights, and what Python and llmabm note to save time."""
     return {
-        path: path.read_bytes()
+        path: crc32(path.read_bytes())
         for path in folder.rglob("*")
         if path.is_file() and not re.search(r"\.lock$|/model\.gguf$|\.pyc$|/hashes/", path.as_posix())
     }
@@ -135,9 +136,9 @@ _STUDY = f"{CAMP} --compare news=calm,storm"
         ("robustness/robustness.json", f"robustness {_STUDY} --claim 'n falls' --out robustness"),
         ("leakage/leakage.json", f"leakage {_STUDY} --out leakage"),
         ("validation/cards/*.json", "validate --llm rules --out validation"),
-        ("validation/cards/*.json", "validate --cards validation --out new"),
+        ("validation/cards/*.json", "validate --card validation --out new"),
         ("answers.sqlite", f"run {CAMP} --llm {SMALL_MODEL} --cache answers.sqlite --out new"),
-        ("home/models/*/source.json", f"run {CAMP} --llm {SMALL_MODEL} --out new"),
+        ("home/models/*/source.json", f"run {CAMP} --llm {SMALL_MODEL} --cache answers.sqlite --out new"),
         ("lora.gguf", f"run {CAMP} --llm lora.gguf --cache answers.sqlite --out new"),
         ("town/town.json", "town show ./town --json"),
         ("embeddings.parquet", "embeddings show embeddings.parquet --town ./town"),

@@ -41,7 +41,8 @@ def test_a_run_replays(samples, name):
     folder = Path("runs", name)
     stored = record(folder / "run.json")
     done = llmabm.replay(folder, scenario=stored["scenario"], progress=False)  # it compares the three tables
-    assert done.record.keys() >= stored.keys() and done.record["stats"].keys() >= stored["stats"].keys()
+    assert done.record.keys() >= stored.keys()
+    assert done.record["stats"].keys() >= stored["stats"].keys() - {"request_tokens"}  # a replay hears nobody
     assert done.record["stats"]["decisions"] == stored["stats"]["decisions"]
     assert done.record["steps"] == stored["steps"] > 0
     assert len(pd.read_parquet(folder / "events.parquet")) > 0
@@ -77,7 +78,7 @@ def test_an_agent_of_a_run_is_interviewed(samples):
     with llmabm.reopen("runs/neighbourhood") as run:
         host = run.model.host.unique_id
     answer = llmabm.interview("runs/neighbourhood", host, "Is there a party?", llm=made_up())
-    assert answer.answer == "I like it here." and "party" in str(answer.recalled)
+    assert answer.answer == "I like it here." and "party" in str(answer.memories)
 
 
 def test_this_computer_remembers_the_scenario_of_its_own_run(own_home):
@@ -91,7 +92,7 @@ def test_requests_keep_their_wishes_trials_and_decisions(samples):
     assert (heater.status, heater.kind, heater.decided_by) == ("approved", "thing", "researcher")
     assert heater.wishes[0].trouble == "You have been cold for days." and heater.trial.rows
     assert (kite.status, kite.reason) == ("rejected", "There is no wind.")
-    assert inbox.check("get-a-heater") == [] and "get a heater" in inbox.reading("get-a-heater")[0]
+    assert inbox.check("get-a-heater") == [] and "get a heater" in " ".join(inbox.reading("get-a-heater"))
 
 
 def test_an_extension_loads_into_a_new_run(samples, own_home):
@@ -201,7 +202,9 @@ def test_files_that_users_wrote_mean_what_they_meant(samples):
     assert (feature.action[1].hours, feature.state["parcels"].of) == (1.5, "household")
 
     town = llmabm.load_town("./town")
-    assert {person.role for person in llmabm.populate(town, shares="written/shares.toml", seed=1)} == {
+    assert {
+        person.role for person in llmabm.populate(town, n=None, shares="written/shares.toml", seed=1)
+    } == {
         "office worker",
         "retired",
     }

@@ -58,8 +58,8 @@ def test_a_different_mix_of_weekends_is_not_an_effect():
 
 
 def test_the_interval_covers_a_planted_fall(rng):
-    rates = np.where(WEEKEND, 4, 10) * np.where(LOCKED, 0.5, 1)
-    effects = [rates.lockdown_effect(rng.poisson(rates), LOCKED, WEEKEND) for _ in range(60)]
+    daily = np.where(WEEKEND, 4, 10) * np.where(LOCKED, 0.5, 1)
+    effects = [rates.lockdown_effect(rng.poisson(daily), LOCKED, WEEKEND) for _ in range(60)]
     assert np.mean([effect.low <= 0.5 <= effect.high for effect in effects]) >= 0.9
     assert np.mean([effect.high < 1 for effect in effects]) > 0.7
 

@@ -208,7 +208,7 @@ def test_without_a_use_column_uses_are_inferred(tmp_path):
     town = load_town(geopackage(tmp_path / "map.gpkg", a=untagged(BUILDINGS), b=untagged(STREETS)))
     assert inside(town)["inferred"].all()
     assert inside(town)["kind"].value_counts().to_dict() == {"home": 5, "workplace": 3}
-    assert "--use-column" in town.record["notes"][0]
+    assert "has no column of known uses" in town.record["notes"][0]
 
 
 def test_layers_are_told_apart(tmp_path):

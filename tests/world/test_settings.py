@@ -68,7 +68,7 @@ def test_the_schemas_words_are_respelt_and_the_users_are_not(tmp_path):
         (TRIP + "mode = bus", 'line 4.*Put text in "quotes"'),
         (TRIP + "mode = \u201cbus\u201d", "straight quotes"),
         ("format = 1,5", "decimals with a point"),
-        ("format = 2", "format: Input should be 1"),
+        ("format = 2", "has format 2, and this llmabm reads up to format 1"),
         ("", "format = 1"),
         ("a = " + "[" * 5000, "nested"),
         ("\0\1\2\0\0", "not a text file"),

@@ -87,6 +87,5 @@ def _typed(form: Mapping[str, Any], today: int) -> Shock:
     if not (str(form["news"]).strip() or closes):
         raise InputError("A shock needs some news to tell, or something to close.")
     end = today + int(days) if days else None
-    return Shock(
-        str(form["name"]).strip(), str(form["news"]), today, end, closes, lockdown=bool(form.get("lockdown"))
-    )
+    name, lockdown = str(form["name"]).strip(), bool(form.get("lockdown"))
+    return Shock(name, str(form["news"]), today, end, closes=closes, lockdown=lockdown)
