@@ -37,7 +37,7 @@ class Commute(llmabm.Model):
 
 
 class Closed(Commute):
-    """As in the README, its constructor passes on nothing but the model and the seed."""
+    """Its constructor passes on nothing but the model and the seed."""
 
     has_rules = False
 

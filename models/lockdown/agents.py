@@ -45,6 +45,11 @@ class Resident(llmabm.TownAgent):
     async def act(self) -> None:
         """Choose among the actions that have somewhere open, then choose a place, and go there."""
         possible = {each.name: each for each in self.model.rulebook.offered(self) if self.can_reach(each)}
+        if not possible:
+            raise llmabm.InputError(
+                f"The features offer resident {self.unique_id} no activity on day {self.model.day}. "
+                "Declare one that has no `when` and no `to`, such as staying at home."
+            )
         action = possible[await self.choose_action(possible)]
         if action.to:
             decision = self.last_decision  # the trip is recorded with the question of what to do

@@ -153,3 +153,11 @@ def test_a_second_trip_replaces_the_first_ones_return():
     resident.go(actions["work"], 1)
     model.run_for(12)
     assert model.at_home_by_hour[1:8] == [0] * 7 and resident.at_home
+
+
+def test_features_that_leave_a_resident_nothing_to_do_are_named_as_the_cause(tmp_path):
+    (features := tmp_path / "f.toml").write_text(
+        'format = 1\nname = "f"\n[[action]]\nname = "nap"\nsays = ["napping"]\nwhen = "age > 200"\n'
+    )
+    with pytest.raises(llmabm.InputError, match=r"offer resident \d+ no activity on day 0"):
+        days(Lockdown(llm=scripted(), agents=5, features=features, rng=1), 1)
