@@ -3,8 +3,8 @@
     python benchmarks/scale.py TOWN [MODEL] [--agents 39000] [--days 28]
 
 Each run is a process of its own, and its time is the processor time of the whole command. The warm run has
-one core, while the rule-based run and then a tenth of the agents have the other. A warm run that decodes
-tokens is made again.
+one core, while the rule-based run and then a tenth of the agents have the other. If any run decodes
+tokens, all are made again, because decoding slows the run beside it too.
 """
 
 import argparse
@@ -41,8 +41,6 @@ def run(town: str, llm: str, agents: int, days: int) -> dict[str, Any]:
         if child.returncode:
             sys.exit("The run failed.")
         stats: dict[str, Any] = json.loads(record.read_text())["stats"]
-    if stats["tokens_decoded"]:
-        return run(town, llm, agents, days)
     cpu = usage.ru_utime + usage.ru_stime
     return stats | {"cpu": cpu, "gb": usage.ru_maxrss * 1024 / 1e9, "by_day": by_day}
 
@@ -68,7 +66,10 @@ def main() -> None:
     town, model, agents, days = arguments.town, arguments.model, arguments.agents, arguments.days
     plans = [(model, agents), ("rules", agents), (model, agents // 10)]
     with ThreadPoolExecutor(2) as pool:
-        warm, rules, tenth = pool.map(lambda plan: run(town, *plan, days), plans)
+        while True:
+            warm, rules, tenth = pool.map(lambda plan: run(town, *plan, days), plans)
+            if not (warm["tokens_decoded"] or tenth["tokens_decoded"]):
+                break
     names = {"cpu": "s for the command", "seconds": "s for the steps", "gb": "GB at most"}
     for name, other in (("rules", rules), ("a tenth of the agents", tenth)):
         parts = [
