@@ -63,8 +63,12 @@ def main() -> None:
             for package in ("llmabm", "models"):
                 compileall.compile_dir(code / package, quiet=1)
 
-        small = f"-m llmabm run lockdown --llm rules --agents 10 --days 1 --overwrite --out {old / 'run'}"
-        sides = [(old, *small.split()), (ROOT, *small.split()), (ROOT, "-c", LIBRARIES)]
+        small = "-m llmabm run lockdown --llm rules --agents 10 --days 1 --overwrite --out"
+        sides = [
+            (old, *small.split(), f"{old}/then"),
+            (ROOT, *small.split(), f"{old}/now"),
+            (ROOT, "-c", LIBRARIES),
+        ]
         before, now, floor = map(
             min, zip(*([python(*each)[1] for each in sides] for _ in range(3)), strict=True)
         )
@@ -73,11 +77,11 @@ def main() -> None:
 
         print("Person-days a second:")
         for scenario, own in (("lockdown", {"llm": "rules"}), ("lockdown", {"llm": given.llm}),
-                              ("burglary", {"llm": "rules", "boldness": 0.3})):  # fmt: skip
+                              ("burglary", {"llm": "rules", "boldness": 0.3, "burglars": 166})):  # fmt: skip
             parameters = {"rng": 1, **shared, **own}
             before = step_seconds(old, scenario, given.days, **parameters)
             print(f"{scenario}, {own['llm']}, {given.commit}: {given.agents * given.days / before:,.0f}")
-            for behaviour in ("habits", "hourly")[: 2 if scenario == "lockdown" else 1]:
+            for behaviour in ("habits", "hourly")[: 2 if own == {"llm": "rules"} else 1]:
                 now = step_seconds(ROOT, scenario, given.days, behaviour=behaviour, **parameters)
                 print(f"  {behaviour}: {given.agents * given.days / now:,.0f}, {before / now:.2f} times")
 

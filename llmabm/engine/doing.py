@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..features.changes import OUTCOMES, Outcome
+from ..features.changes import OUTCOMES, Change, Outcome
 from ..features.format import Action
 from ..world.modes import minutes
 from .asking import Asker, ask_whether
 from .columns import Index
-from .events import EventBatch
+from .events import EventBatch, blank_numbers, coded_questions
 from .partners import with_partners
 from .places import TownSource, admitted, with_places
 from .rows import Rows
@@ -75,9 +75,9 @@ def carry_out(source: Asker, action: Action, rows: Rows, questions: NDArray[Any]
         return rows.index
     order = np.argsort(rows.draw(f"{action.name} order"), kind="stable")
     made, state = attempt(source, action, rows[order]), source.state
-    rows, went, numbers = made.rows, made.went_ahead, np.full((9, len(rows)), -1, np.int32)
+    rows, went, numbers = made.rows, made.went_ahead, blank_numbers(len(rows))
     agent, name, place, question, outcome, metres, origin, mode, other = numbers
-    asked, question[:] = np.unique(questions[order].astype(str), return_inverse=True)
+    texts, question[:] = coded_questions(questions[order])
     agent[:], name[:], outcome[:] = rows.ids, 0, made.outcome
     if action.partner:
         other[:] = rows.link("other").ids
@@ -94,7 +94,6 @@ def carry_out(source: Asker, action: Action, rows: Rows, questions: NDArray[Any]
             )
             run_trip_rules(source, going.index, mode[went], metres[went])
         town.count_visits(action, going.index, going.links.get("there"))
-    texts = [None if each == "None" else each for each in asked.tolist()]
     state.event_log.add_batch(EventBatch(float(time), numbers, ([action.name], ids, texts, OUTCOMES)))
     return rows.index[went]
 
@@ -119,9 +118,11 @@ def attempt(source: Asker, action: Action, rows: Rows, *, has_arrived: bool = Fa
                     Outcome.FULL,
                     lambda some: admitted(town, some.index, some.links["there"], np.arange(len(some)) * 1.0),
                 )
-            turn_away(Outcome.CANNOT_PAY, lambda some: amend(some, action))
             at = np.flatnonzero(outcome == Outcome.DONE)
-            outcome[at] = plan.change.make(rows[at], repeats=has_arrived)
+            if amendments := [each.change for each in state.rulebook.amendments_of(action)]:
+                outcome[at] = Change.make_together([*amendments, plan.change], rows[at])
+            else:
+                outcome[at] = plan.change.make(rows[at], repeats=has_arrived)
             state.rulebook.handle(action, rows[outcome == Outcome.DONE])
             note_wants(source, action, rows, outcome == Outcome.DONE)
             return Attempts(rows, outcome, ways)
@@ -130,11 +131,11 @@ def attempt(source: Asker, action: Action, rows: Rows, *, has_arrived: bool = Fa
 
 def amend(rows: Rows, action: Action) -> NDArray[np.bool_]:
     """Apply the amendments to an action. Return who could afford them."""
-    paid, rulebook = np.ones(len(rows), bool), rows.source.state.rulebook
-    for each in rulebook.amendments_of(action):
-        with rulebook.guarding():
-            paid[paid] = each.change.make(rows[paid], repeats=True) == Outcome.DONE
-    return paid
+    rulebook = rows.source.state.rulebook
+    with rulebook.guarding():
+        changes = [each.change for each in rulebook.amendments_of(action)]
+        return np.asarray(Change.make_together(changes, rows) == Outcome.DONE)
+    return np.ones(len(rows), bool)
 
 
 def note_wants(source: Asker, action: Action, rows: Rows, worked: NDArray[np.bool_]) -> None:

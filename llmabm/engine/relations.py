@@ -21,11 +21,15 @@ class Relations:
 
     def residents(self) -> NDArray[np.bool_]:
         """Tell which rows are those whom the model is about."""
-        return self.present() & (self._agents["kind"] == 0)
+        return np.asarray(self.present() & (self._agents["kind"] == 0))
 
     def present(self) -> NDArray[np.bool_]:
         """Tell which rows are agents that are in the model now."""
         return self._agents["alive"]
+
+    def members(self, subject: str) -> NDArray[np.bool_]:
+        """Tell which rows of a table are those that rules and counts are about."""
+        return np.ones(self._tables[subject].size, bool)
 
     def owners(self, scope: str, subject: str, index: Any) -> Ints:
         """Return the rows, in a scope's table, that some subjects belong to. `index` may be a slice."""
@@ -70,6 +74,7 @@ class TownRelations(Relations):
     def __init__(self, tables: dict[str, Table], town: Town) -> None:
         super().__init__(tables)
         self.town = town
+        self.retired: list[int] = []  # the places of extensions that were withdrawn or changed
         self._layout: Layout | None = None
         self._hosts: tuple[tuple[int, int], Ints] | None = None
 
@@ -88,6 +93,18 @@ class TownRelations(Relations):
     def present(self) -> NDArray[np.bool_]:
         """Tell which rows are agents that are in the town."""
         return np.asarray(self._agents["place"] >= 0)
+
+    def members(self, subject: str) -> NDArray[np.bool_]:
+        """Leave out retired places, households with no resident, and the row for what is in no area."""
+        if subject == "area":
+            return np.arange(self.layout.areas) < (len(self.town.areas) or self.layout.areas)
+        if subject == "place":
+            return ~np.isin(self._tables[subject].rows(), self.retired)
+        if subject != "household":
+            return super().members(subject)
+        housed = np.zeros(self._tables[subject].size, bool)
+        housed[self._agents[subject][self.residents()]] = True
+        return housed
 
     def owners(self, scope: str, subject: str, index: Any) -> Ints:
         """Return the rows, in a scope's table, that some subjects belong to."""
@@ -122,7 +139,7 @@ class TownRelations(Relations):
 
     def places_of_kind(self, kind: str) -> Index:
         """Return the places of a new kind."""
-        return self.town.destinations.matching((kind,))
+        return np.setdiff1d(self.town.destinations.matching((kind,)), self.retired)
 
     def _rooms(self, place: Ints, index: Any) -> Ints:
         """In a block of flats a household meets only itself, and visitors join one household."""

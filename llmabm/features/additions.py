@@ -1,12 +1,13 @@
 """What format 2 adds to a world: parameters, kinds of place, kinds of agent and shocks."""
 
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..world.areas import Area
-from .fields import Expression, Hours, Name, Part, Several, Words
+from .fields import Expression, Hours, Name, Part, Several, Words, plain_spaces
 
 MOST_PLACES, MOST_AGENTS = 100, 1000  # of one kind
 
@@ -107,7 +108,7 @@ class DeclaredShock(Part):
     """
 
     name: Words
-    news: Annotated[str, Field(max_length=600)]
+    news: Annotated[str, Field(max_length=600), BeforeValidator(plain_spaces)]
     when: Expression = "true"
     until: Expression | None = None
     start: Expression = "0"
@@ -121,6 +122,13 @@ class DeclaredShock(Part):
     closes_homes: bool = False
     removes: Several = ()
     among: Expression = "true"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_dates(cls, given: Any) -> Any:
+        if isinstance(given, dict) and any(isinstance(given.get(key), date) for key in ("start", "end")):
+            raise ValueError("a feature's shock counts its days from 0. Only a timeline takes dates")
+        return given
 
     def with_outline(self, folder: Path) -> Self:
         """Read the file of its area, so that the feature is whole without it."""

@@ -78,8 +78,11 @@ class RunTables:
 
     @cached_property
     def town(self) -> Town | None:
-        """The town, with its areas, or None if the model has none."""
-        return self._source.town()
+        """The town, with its areas and any places that features added, or None if the model has none."""
+        if (town := self._source.town()) is None or not (path := self._file("added_places")).is_file():
+            return town
+        added = read_parquet(path)
+        return town.with_places(GeoDataFrame(added, geometry=shapely.points(added[["x", "y"]]), crs=town.crs))
 
     @cached_property
     def daily(self) -> pd.DataFrame:
@@ -291,7 +294,7 @@ class RunTables:
     @cached_property
     def _points(self) -> Any:
         """The point of each place, and then None, which -1 finds."""
-        return np.append(shapely.points(self._map.places[["x", "y"]].to_numpy()), None)
+        return np.append(shapely.points(self._map.places[["x", "y"]].to_numpy()), np.array([None]))
 
     def _ids(self, rows: Any) -> Any:
         return self._map.places["id"].array.take(np.asarray(rows), allow_fill=True)
