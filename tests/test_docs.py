@@ -11,11 +11,11 @@ import typer
 from llmabm.cli.main import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("models/*/README.md")]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*/*.md"), *ROOT.glob("models/*/README.md")]
 
 
 def rows_under(heading):
-    section = (ROOT / "docs" / "reference.md").read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
+    section = (ROOT / "docs/reference/commands.md").read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
     rows = [line.split("|")[1:3] for line in section.splitlines() if line.startswith("| `")]
     return [[re.findall(r"`([\w.]+)`", cell) for cell in row] for row in rows]
 
@@ -80,4 +80,5 @@ def test_every_link_within_the_docs_leads_somewhere():
 
 def test_the_readme_leads_to_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/*/*.md")]
+    assert [path for path in paths if path not in readme] == []

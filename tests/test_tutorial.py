@@ -14,7 +14,7 @@ from llmabm.cli.main import main
 from llmabm.io.files import cache_home
 
 FILES = Path(__file__).parents[1] / "docs" / "tutorial"
-PAGE = FILES.with_suffix(".md").read_text(encoding="utf-8")
+PAGE = (FILES.parent / "guide/build-a-model.md").read_text(encoding="utf-8")
 FLOOD, MESA = PAGE.split("## A Mesa model that you already have")
 LLM = re.search(r"^LLM=(\S+)$", PAGE, re.MULTILINE)[1]
 

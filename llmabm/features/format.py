@@ -1,6 +1,6 @@
 """The format of a feature: state, actions, rules over time, needs, and what agents are told.
 
-Format 2 also has what `additions.py` describes. docs/features.md explains every key.
+Format 2 also has what `additions.py` describes. docs/reference/features.md explains every key.
 """
 
 import re

@@ -149,7 +149,7 @@ def test_what_would_give_a_wrong_number_is_warned_of(text, message, caplog):
 
 
 def test_the_examples_in_the_manual_load_and_are_taken_up():
-    page = (Path(__file__).parents[2] / "docs" / "features.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/features.md").read_text()
     first, *others = re.findall(r"(?s)```toml\n(.*?)```", page)
     model = lived(first.split("\n", 2)[2] + "".join(others), 2)
     for name in ("collect_food", "deliver"):

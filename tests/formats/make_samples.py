@@ -1,4 +1,4 @@
-"""Write a sample of every stored format into tests/formats/vN. See docs/formats.md.
+"""Write a sample of every stored format into tests/formats/vN. See docs/reference/files.md.
 
 Usage: python tests/formats/make_samples.py N [--overwrite]
 

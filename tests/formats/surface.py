@@ -11,7 +11,7 @@ import typer
 from llmabm.cli.main import app
 from llmabm.lab.games.game import Game
 
-REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
+REFERENCE = Path(__file__).parents[2] / "docs/reference/commands.md"
 
 
 def surface():

@@ -117,7 +117,7 @@ def test_every_format_that_a_module_defines_has_a_sample_with_its_number():
         for path in (ROOT / package).rglob("*.py")
     }
     defining = {module for module, text in sources.items() if _DEFINITION.search(text)}
-    assert defining == DEFINED_IN.keys(), "A format needs a sample. See docs/formats.md."
+    assert defining == DEFINED_IN.keys(), "A format needs a sample. See docs/reference/files.md."
     for module, patterns in DEFINED_IN.items():
         highest = max(map(int, _HIGHEST.findall(sources[module])), default=None)
         for pattern in patterns:

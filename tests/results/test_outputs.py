@@ -197,7 +197,7 @@ def test_the_worked_study_reaches_a_map_a_geopackage_and_a_methods_text(
     tmp_path, monkeypatch, without_reports
 ):
     code = (DOCS / "study" / "study.py").read_text()
-    assert code in (DOCS / "study.md").read_text() and len(code.splitlines()) < 30 and "._" not in code
+    assert code in (DOCS / "guide/run-a-study.md").read_text() and len(code.splitlines()) < 30 and "._" not in code
     monkeypatch.chdir(shutil.copytree(DOCS / "study", tmp_path / "study"))
     sweep, smaller = llmabm.sweep, {"days": 1, "seeds": 2, "agents": 200, "burglars": 60, "boldness": 5}
     monkeypatch.setattr(
@@ -216,7 +216,7 @@ def test_the_examples_of_subclassing_do_what_their_page_says(tmp_path, monkeypat
     monkeypatch.setattr(
         llmabm, "run", lambda *args, **given: without_reports(run, *args, **{"llm": scripted()} | given)
     )
-    examples = re.findall(r"(?ms)^```python\n(.*?)^```$", (DOCS / "subclassing.md").read_text())
+    examples = re.findall(r"(?ms)^```python\n(.*?)^```$", (DOCS / "reference/agents.md").read_text())
     for number, code in enumerate(examples):
         Path(f"example_{number}.py").write_text(code)
         runpy.run_path(f"example_{number}.py")

@@ -1,4 +1,4 @@
-"""Read a plain table of diaries, with a row for each episode. docs/habits.md lists its columns."""
+"""Read a plain table of diaries, with a row for each episode. docs/reference/habits.md lists its columns."""
 
 import logging
 from collections.abc import Mapping

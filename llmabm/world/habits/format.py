@@ -1,4 +1,4 @@
-"""The file that holds fitted habits. docs/habits.md says what each table means."""
+"""The file that holds fitted habits. docs/reference/habits.md says what each table means."""
 
 import json
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ _ByLength = Annotated[list[_Rate], Field(min_length=len(LENGTHS), max_length=len
 _ByPeriod = Annotated[list[_ByState], Field(min_length=PERIODS, max_length=PERIODS)]
 
 _HEADER = f"""\
-# Habits fitted to time-use diaries by `llmabm habits fit`. docs/habits.md explains the model.
+# Habits fitted to time-use diaries by `llmabm habits fit`. docs/reference/habits.md explains the model.
 #
 # A routine's hours, and its periods of three hours, begin at 04:00. Observed hours begin at midnight.
 # States: {", ".join(STATES)}
