@@ -13,6 +13,7 @@ type Type = Literal[
     "selling",
     "giving",
     "borrowing",
+    "earning",
     "delivery",
     "facility",
     "staff",
@@ -30,14 +31,16 @@ class Form(BaseModel):
 
     Attributes:
         deed: A long wish in a few words, which follow "to".
-        thing: What is bought, sold, given or borrowed, and `lasts` for how long it is any use.
+        thing: What is bought, sold, given, borrowed or handed out, and `lasts` for how long it is any use.
         job: What new agents are called.
         partner: The relation of the other resident who takes part, if one does.
         replaces: The action whose place it takes, or for travel the trip that it is for.
         helps: The scenario's variables that it changes for the better.
         shelter: Whether people can sleep at a new place.
+        price: What it costs. For a gift, a loan or earnings it is the money that is received.
         chore: What a thing needs from its owner, `every_days`.
         between: The hours of the day in which it is offered.
+        ages_are_others: Whether the limits on age are for the partner.
         rate: Like `count` and `capacity`, it has a value only if the researcher gives one.
         stated: The fields that the researcher gave. Every other number is a guess.
     """
@@ -63,6 +66,7 @@ class Form(BaseModel):
     between: tuple[int, int] | None = None
     older_than: Amount | None = None
     younger_than: Amount | None = None
+    ages_are_others: bool = False
     rate: Annotated[float, Field(ge=0, le=1)] | None = None
     count: Annotated[int, Field(ge=1, le=MOST_PLACES)] | None = None
     capacity: Annotated[int, Field(ge=0, le=10**9)] | None = None

@@ -2,7 +2,10 @@
 
 import re
 
+from ..features.format import Action
 from .questioner import Words
+
+_LONG_WISH = 6  # words
 
 
 def tidied(wish: str, words: Words) -> str:
@@ -16,6 +19,12 @@ def tidied(wish: str, words: Words) -> str:
     return text[0].lower() + text[1:] if first.istitle() and first != "I" else text
 
 
+def is_deed(wish: str, words: Words) -> bool:
+    """Tell "mend my socks" from a long wish, or a statement such as "People mend their socks"."""
+    first, *rest = wish.lower().split() or [""]
+    return len(rest) < _LONG_WISH and first not in words.subjects and not re.search("[^su]s$", first)
+
+
 def splits(wish: str, words: Words) -> list[tuple[str, str]]:
     """Return each way to read a wish as a deed and a place, the likeliest first."""
     parts, found = wish.split(), []
@@ -25,6 +34,12 @@ def splits(wish: str, words: Words) -> list[tuple[str, str]]:
     if len(parts) > 1:  # the place may be the verb's own object
         found.append((parts[0], " ".join(parts[1:])))
     return found
+
+
+def verbs_of(action: Action, words: Words) -> list[str]:
+    """Return the ways to say what an action does, without its place: "break into", "burgle"."""
+    deeds = [deed for each in action.means for deed, _ in splits(each, words)[:1]]
+    return list(dict.fromkeys([action.verb or "", *deeds]))
 
 
 def bare(phrase: str, words: Words, *, keep_own: bool = False) -> str:

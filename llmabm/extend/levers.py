@@ -56,6 +56,16 @@ def trips_of(rulebook: Rulebook) -> dict[str, Action]:
     }
 
 
+def specials_of(rulebook: Rulebook) -> dict[str, Action]:
+    """Return the trips that the scenario's own code offers, such as a crime, which a wish can move."""
+    trips = trips_of(rulebook)
+    return {
+        name: action
+        for name, action in rulebook.actions.items()
+        if action.to and action.verb and name not in trips and not action.instead_of
+    }
+
+
 def step_of(name: str, effect: str) -> float | None:
     """Return the number that an effect adds to its variable, if that is all that it does."""
     match parsed(effect):

@@ -25,6 +25,7 @@ class Words(BaseModel):
 
     openers: tuple[str, ...]
     prepositions: tuple[str, ...]
+    subjects: tuple[str, ...]
     articles: tuple[str, ...]
     second_person: dict[str, str]
     clause_ends: tuple[str, ...]
@@ -33,17 +34,27 @@ class Words(BaseModel):
     kinds: dict[str, tuple[str, ...]]
 
 
+class AgeGroup(BaseModel):
+    """Words for the old or the young, and the age that is guessed for them."""
+
+    age: int
+    names: tuple[str, ...]
+
+
 class FormWords(BaseModel):
     """prompts/extend/describe.toml, which explains each entry."""
 
     examples: str
     changes: str
+    room: tuple[str, ...]
+    counts: tuple[str, ...]
     says: dict[str, str]
     labels: dict[str, str]
     settings: dict[str, str]
     options: dict[str, dict[str, tuple[str, ...]]]
     verbs: dict[str, tuple[str, ...]]
     ages: dict[str, tuple[str, ...]]
+    groups: dict[str, AgeGroup]
     times: dict[str, tuple[int, int]]
     places: dict[str, tuple[str, ...]]
     goods: dict[str, tuple[str, ...]]
@@ -56,7 +67,7 @@ class Questioner:
         self.embed, self.prompts = embedder, model.prompts
         self.words = read_settings(self.prompts.find("extend/words.toml"), Words)
         self.form_words = read_settings(self.prompts.find("extend/describe.toml"), FormWords)
-        self.vocabulary = Vocabulary.of(model)
+        self.vocabulary, self.closed_kinds = Vocabulary.of(model), host_of(model).closed_kinds()
         self.ledger, self.on_batch = Ledger(), host_of(model).on_batch
 
     def run_batched[T](self, llm: LLM, tasks: Iterable[Coroutine[Any, Any, T]]) -> list[T]:

@@ -570,6 +570,10 @@ class Host:
         """Return what a drafted feature may say of places, as fields of `extend.Vocabulary`."""
         return {}
 
+    def closed_kinds(self) -> frozenset[str]:
+        """Return the kinds of place of which none is open at noon today."""
+        return frozenset()
+
     def snapshot(self) -> dict[str, Any]:
         """Return the clock and the policy, as fields of the app's `Frame`."""
         return {}

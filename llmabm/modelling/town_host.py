@@ -333,6 +333,11 @@ class TownHost(Host):
             "own_places": list(self.model.own_places),
         }
 
+    def closed_kinds(self) -> frozenset[str]:
+        """Return the kinds of place of which none is open at noon today."""
+        kinds, closed = self.town.original.places["kind"].unique(), self._closed_at(12)
+        return frozenset(kind for kind in kinds if not self.town.destinations.any_open((kind,), closed))
+
     def snapshot(self) -> dict[str, Any]:
         """Return the calendar, the hours so far, the closed places, the shocks and the habits."""
         return {

@@ -17,9 +17,10 @@ from ...errors import InputError, explain
 from ...features.rulebook import Rulebook
 from ...llm.scheduler import DEFAULT_MODEL, LLM
 from ..form import EXCHANGES, Form
-from ..grammar import bare
-from ..levers import levers_of, trips_of
+from ..grammar import bare, is_deed, verbs_of
+from ..levers import levers_of, specials_of, trips_of
 from ..questioner import Questioner, best
+from .stated import NUMBER, numbers_in, with_stated
 
 log = logging.getLogger("llmabm")
 
@@ -35,18 +36,19 @@ _LINES = {
     "selling": (*_GOODS, "helps", "price", "every_days"),
     "giving": (*_GOODS, "helps", "every_days"),
     "borrowing": (*_GOODS, "helps", "every_days"),
-    "delivery": ("thing", "replaces", "helps", "price", "every_days"),
-    "facility": ("where", "replaces", "helps", "price", "every_days", "hours", "shelter"),
-    "staff": ("job", "where", "helps"),
+    "earning": ("where", "pay", "every_days", "hours"),
+    "delivery": ("thing", "lasts", "replaces", "helps", "price", "every_days"),
+    "facility": ("opens", "replaces", "helps", "price", "every_days", "hours", "shelter"),
+    "staff": ("job", "where", "handed", "helps"),
 }
-_ONLY_IF_KEPT, _UNLESS_KEPT = ("chore", "chore_where"), ("replaces",)
+#: The field that a line fills, where it has another name.
+_FIELDS = {"trip": "replaces", "opens": "where", "handed": "thing", "pay": "price"}
 _MOST_TOKENS = 6
-_LONG_WISH = 6  # words
-# These three were chosen for the default author, on eleven wishes that are not held out.
+# These were chosen for the default author, on wishes that are not held out.
 _SURE = math.log(0.85)
 _YES = 0.8
-_CATCH_ALL = {"activity": -1.5}  # log-odds, since nearly anything can be called one
-_NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
+_CATCH_ALL = {"activity": 0.0}  # log-odds, since nearly anything can be called one
+_WORTH_ASKING = 0.3  # a cosine
 
 
 def choose_author(llm: LLM, named: str | None) -> LLM:
@@ -62,8 +64,16 @@ def choose_author(llm: LLM, named: str | None) -> LLM:
     return llm.sibling(named) if named and named != llm.identity()["name"] else llm
 
 
-def _numbers_in(text: str) -> set[float]:
-    return {float(each.replace(",", "")) for each in _NUMBER.findall(text)}
+def _is_needed(line: str, found: Mapping[str, Any]) -> bool:
+    """Tell whether a draft can use a line, given those before it."""
+    is_kept, has_chore = found.get("lasts") == "years", bool(found.get("chore"))
+    return {
+        "replaces": not is_kept,
+        "chore": is_kept,
+        "chore_where": has_chore,
+        "every_days": has_chore or not (is_kept or found.get("replaces")),
+        "hours": not found.get("replaces"),
+    }.get(line, True)
 
 
 class Author:
@@ -72,6 +82,7 @@ class Author:
     def __init__(self, questioner: Questioner, rulebook: Rulebook, attempt: int = 0) -> None:
         self._questioner, self._words, self._attempt = questioner, questioner.form_words, attempt
         self._levers, self._trips = levers_of(rulebook), trips_of(rulebook)
+        self._specials = specials_of(rulebook)
         self._lines: list[str] = []
 
     async def describe(self, wish: str, problems: Sequence[str] = ()) -> Form:
@@ -80,13 +91,20 @@ class Author:
         self._lines = [f"{labels['wish']}: {wish}"]
         self._lines += [f"{labels['failed']}: {' '.join(each.split())[:200]}" for each in problems[:2]]
         found: dict[str, Any] = {}
-        if len(wish.split()) > _LONG_WISH:  # it may describe a feature, and not be anyone's own words
-            found["deed"] = await self._written(labels["deed"], most=2 * _MOST_TOKENS)
-        found["type"] = await self._type(wish, may_give_up=not problems)
-        for line in _LINES.get(found["type"], ()):
-            if line not in (_UNLESS_KEPT if found.get("lasts") == "years" else _ONLY_IF_KEPT):
-                found["replaces" if line == "trip" else line] = await self._answer(line, found["type"])
-        return Form.model_validate(found | self._spelt_out(wish, found.get("price")))
+        if not is_deed(wish, self._questioner.words):
+            found["deed"] = await self._written(labels["deed"], labels["infinitive"], 2 * _MOST_TOKENS)
+        if special := await self._special(wish):
+            found |= {
+                "type": "activity",
+                "replaces": special,
+                "where": await self._answer("where", "activity"),
+            }
+        else:
+            found["type"] = await self._type(wish, may_give_up=not problems)
+            for line in _LINES.get(found["type"], ()):
+                if _is_needed(line, found):
+                    found[_FIELDS.get(line, line)] = await self._answer(line, found["type"])
+        return with_stated(Form.model_validate(found), wish, self._words)
 
     async def revise(self, form: Form, change: str) -> Form:
         """Return a form with a researcher's change made, or raise an InputError if it is not understood."""
@@ -94,9 +112,13 @@ class Author:
         facts = {"examples": self._words.changes.strip(), "settings": ", ".join(settings.values())}
         said = await self._questioner.write("revise", 40, ("\n",), 0, change=change, **facts)
         fields, changed = {label.lower(): field for field, label in settings.items()}, dict[str, Any]()
+        used: list[float] = []
         for label, _, value in (part.partition("=") for part in said.split(";")):
-            if field := fields.get(label.strip().lower()):
+            # A weak author gives the one number that it was told to every setting.
+            is_spent = any(numbers_in(change).count(n) == used.count(n) > 0 for n in numbers_in(value))
+            if (field := fields.get(label.strip().lower())) and not is_spent:
                 changed[field] = self._setting(field, value.strip())
+                used += numbers_in(value)
         try:
             revised = Form.model_validate(form.model_dump() | changed)
         except ValidationError as error:
@@ -107,7 +129,7 @@ class Author:
                 f"{', '.join(fields)}. For anything else, edit the draft's file."
             )
         # A number that is not among the researcher's own words is still the author's guess.
-        given = {0, *_numbers_in(change)}
+        given = {0, *numbers_in(change)}
         stated = {field for field in changed if getattr(revised, field) in given}
         return revised.model_copy(update={"stated": tuple(sorted({*form.stated} - {*changed} | stated))})
 
@@ -121,16 +143,18 @@ class Author:
             return name
         return await self._scored(label, {k: v for k, v in options.items() if k in _LINES}, _CATCH_ALL)
 
-    def _spelt_out(self, wish: str, price: float | None) -> dict[str, Any]:
-        """Return the ages and the time of day that a wish names, and which of the numbers are its own."""
-        found: dict[str, Any] = {}
-        for field, words in self._words.ages.items():
-            if age := re.search(
-                rf"\b(?:{'|'.join(map(re.escape, words))})[ -](\d\d)s?\b(?! (?:%|k?m|min))", wish
-            ):
-                found[field] = int(age[1])
-        found["stated"] = [*found, *["price"] * (price in _numbers_in(wish))]
-        return found | {"between": next((h for word, h in self._words.times.items() if word in wish), None)}
+    async def _special(self, wish: str) -> str | None:
+        """Return the action of the scenario's own occasions, such as a crime, that a wish is a form of."""
+        meanings = {name: action.means or action.says for name, action in self._specials.items()}
+        likeness = self._questioner.likeness(wish, meanings)
+        if not likeness or likeness[name := best(likeness)] < _WORTH_ASKING:
+            return None
+        verbs = " or ".join(verbs_of(self._specials[name], self._questioner.words))
+        label = self._words.labels["is_like"].replace("DEED", verbs)
+        if await self._scored(label, self._words.options["helps"]) == "yes":
+            return name
+        self._lines.pop()
+        return None
 
     def _setting(self, field: str, value: str) -> str | None:
         if field == "where":
@@ -139,7 +163,7 @@ class Author:
             options = self._words.options["partner"] if field == "partner" else self._trip_words()
             name = best(self._questioner.likeness(value, options))
             return None if name == "nothing" else name
-        return number[0].replace(",", "") if (number := _NUMBER.search(value)) else value
+        return number[0].replace(",", "") if (number := NUMBER.search(value)) else value
 
     async def _answer(self, line: str, type_: str) -> object:
         labels, options = self._words.labels, self._words.options
@@ -150,14 +174,15 @@ class Author:
             return name if name in self._trips else None
         if line == "shelter":
             return await self._is_so(labels[line])
-        if line == "price":
-            number = _NUMBER.match(await self._written(labels[line], "$"))
+        if line in ("price", "pay"):
+            number = NUMBER.match(await self._written(labels[line], "$"))
             return min(float(number[0].replace(",", "")), 1e9) if number else 0
         if line == "partner" and type_ in EXCHANGES:
             return await self._scored(labels[line], {k: v for k, v in options[line].items() if k != "nobody"})
         if line in options:
             return await self._scored(labels[line], options[line])
-        return bare(await self._written(labels[line]), self._questioner.words, keep_own=True)
+        text = bare(await self._written(labels[line]), self._questioner.words, keep_own=True)
+        return "" if text in ("none", "nothing") else text
 
     async def _helps(self, name: str) -> bool:
         label = self._words.labels["more" if self._levers[name].step > 0 else "less"]
@@ -175,6 +200,7 @@ class Author:
         for name, action in self._trips.items():
             place = bare(action.noun or "", self._questioner.words)
             words = [name.replace("_", " "), action.counts_as, place if place != "home" else None]
+            words += [word for kind in action.to for word in self._questioner.words.kinds.get(kind, ())]
             taken = {word for each in options.values() for word in each}
             if own := [word for word in dict.fromkeys(words) if word and word not in taken]:
                 options[name] = own

@@ -10,10 +10,10 @@ from ...features.format import DAILY, Action
 from ...features.rulebook import Rulebook
 from ..form import EXCHANGES, Form
 from ..grammar import addressed, bare, ongoing
-from ..judge.places import Site, site_of
+from ..judge.places import Site, site_in, site_of
 from ..levers import Lever, levers_of, step_of, through, trips_of
 from ..questioner import Questioner, best
-from ..requests import Request
+from ..requests import Request, new_id
 from .sheet import Sheet, Table, both
 
 _SAME_GOOD = 0.75  # a cosine
@@ -34,11 +34,10 @@ class Compiler:
         self._helps = [self._levers[name] for name in form.helps if name in self._levers]
         self._facts = {*questioner.vocabulary.facts, *questioner.vocabulary.built_in["agent"]}
         taken = {*self._facts, *rulebook.actions, *rulebook.variables, *rulebook.parameters}
-        self._sheet = Sheet(request.text, request.id[:32], taken)
-        self._deed, self._site = (
-            addressed(form.deed or request.text, questioner.words),
-            site_of(questioner, form.where),
-        )
+        name = new_id(form.deed, ()) if form.deed else request.id
+        self._sheet = Sheet(request.text, name[:32], taken)
+        self._deed = addressed(form.deed or request.text, questioner.words)
+        self._site = site_in(questioner, form)
         self._kinds = {kind.kind for each in rulebook.in_force for kind in each.place}
         self._kinds |= {kind.kind for each in rulebook.in_force for kind in each.agent}
 
@@ -75,7 +74,8 @@ class Compiler:
 
     def _activity(self) -> None:
         """Something done at home or at a place, alone or with someone, or brought to the door."""
-        form, site, parent = self._form, self._site, self._trips.get(self._form.replaces or "")
+        form, site = self._form, self._site
+        parent = None if form.between else self._trips.get(form.replaces or "")  # a habit has its own hours
         deed = self._says["visit"].replace("PLACE", site.to) if form.type == "facility" and site.to else None
         action = self._offer(deed or self._deed, parent)
         if form.partner != "nobody" or site.at == "other":
@@ -83,20 +83,23 @@ class Compiler:
         self._go(action, site)
         for lever in self._helps:
             # What is eaten or used on the spot is no stock to take home.
-            is_used_up = form.lasts == "hours" or (form.type == "activity" and not parent)
+            is_used_up = form.lasts == "hours" or (form.type == "activity" and not (parent and form.price))
             usual = step_of(lever.name, parent.effects.get(lever.name, "0")) if parent else None
-            step = usual if usual and usual * lever.step > 0 else None
+            step = usual if usual and usual * lever.step > 0 and not is_used_up else None
             self._ease(action, lever, share=_PORTION if lever.is_stock and is_used_up else 1, step=step)
             if "with" in action and lever.of == "agent":
                 self._ease(action, lever, "other.")
-        self._pay(action)
+        if form.type == "earning":
+            self._hand_money(action, "outside", "money")
+        else:
+            self._pay(action)
         since = None if parent else self._space_out(action)
         if since and not (self._helps or action.get("to") or action["transfer"]):
             doing = self._says["doing"].replace("DEED", self._deed)
             self._sheet.add("tell", when=f"{since} <= {self._interval()}", text=doing[:300])
 
     def _travel(self) -> None:
-        """The same trip as a habit's, by one mode. A car that someone else drives is theirs."""
+        """The same trip as a habit's, by one mode. With a partner, the vehicle is theirs."""
         form, vehicle = self._form, _VEHICLES.get(self._form.mode or "")
         named = self._trips.get(form.replaces or "")
         for parent in [named] if named else list(self._trips.values())[:_TRIPS]:
@@ -105,12 +108,12 @@ class Compiler:
             action |= {"mode": form.mode, "effects": dict(parent.effects) | action["effects"]}
             if form.partner != "nobody":
                 agrees = self._says["join"].replace("DEED", form.deed or self._request.text)
-                self._meet(action, agrees, "other.cars >= 1" if vehicle == "cars" else "true")
-            if vehicle == "bicycles" or (vehicle and form.partner == "nobody" and not form.price):
+                self._meet(action, agrees, f"other.{vehicle} >= 1" if vehicle else "true")
+            elif vehicle == "bicycles" or (vehicle and not form.price):
                 action["when"] = both(action["when"], f"{vehicle} >= 1")
             if form.mode in ("bus", "car"):
                 self._pay(action, "other.money" if "with" in action else "outside")
-        if vehicle == "bicycles":
+        if vehicle == "bicycles" and form.partner == "nobody":
             thing = self._questioner.form_words.goods[vehicle][0]
             price = self._sheet.number("purchase_price", 150, f"The price of a {thing}")
             self._sheet.add(
@@ -140,8 +143,8 @@ class Compiler:
         action, theirs = self._offer(self._deed, None, needy=not gives), ["true"]
         stocks = [lever for lever in self._helps if lever.is_stock]
         if self._good() == "money":
-            amount = sheet.number("amount", form.price or 20, "The money that changes hands")
-            action["transfer"].append(_moved(f"{giver}money", f"{taker}money", amount))
+            self._hand_money(action, f"{giver}money", f"{taker}money")
+            stocks = []
             theirs.append("other.money < money" if gives else "other.money > money")
         elif form.is_kept or self._good():
             owned = self._owned(sheet.number("owned", 0.3, "The share who have one at first", most=1))
@@ -163,7 +166,8 @@ class Compiler:
         verb = "share" if verb == "lend" and not form.is_kept else verb
         agrees = self._says[verb].replace("THING", bare(form.thing, self._questioner.words))
         self._meet(action, None if form.type == "giving" else agrees, both(*theirs))
-        self._go(action, self._site if self._site.at == "map" else Site("other"))
+        if not (form.partner == "household" and self._site.at == "own"):
+            self._go(action, self._site if self._site.at == "map" else Site("other"))
         if form.type in ("buying", "selling") and self._good() != "money":
             self._pay(action, f"{giver}money", f"{taker}money")
         if not form.is_kept:
@@ -176,11 +180,15 @@ class Compiler:
         count = self._given("count", 5, "How many of them there are", most=1000)
         base = self._place(site) if site.to and site.kind != "home" else None
         sheet.add("agent", kind=job, count=count, base=base)
-        says = self._says["serve"].replace("THING", job)
-        action = sheet.add("action", name=sheet.stem, by=job, says=says, means=self._request.text, effects={})
-        if needs := [lever for lever in self._helps if lever.of != "place"]:
-            lacking = " or ".join(self._short_of(lever) for lever in needs)
-            ages = [f"other.{condition}" for condition in self._ages()]
+        says = self._deed if form.deed else self._says["serve"]
+        action = sheet.add("action", name=sheet.stem, by=job, says=says, means=self._request.text)
+        action |= {"effects": {}, "transfer": []}
+        needs = [lever for lever in self._helps if lever.of != "place"]
+        if pays := self._good() == "money":
+            self._hand_money(action, "outside", "other.money")
+        if needs or pays or site.at in ("own", "other") or form.older_than or form.younger_than:
+            lacking = " or ".join(self._short_of(lever) for lever in needs) or "true"
+            ages = [f"other.{condition}" for condition in self._limits()]
             action |= {"with": {"among": "town", "when": both(lacking, *ages)}, "to": "other"}
         else:
             action["to"] = base or "home"
@@ -261,7 +269,8 @@ class Compiler:
         if among == "household" and self._site.at == "other":  # relatives who live elsewhere
             among = "friends"
         action["with"] = {"among": "friends" if among == "nobody" else among}
-        action["with"]["when"] = both(when, *(f"other.{each}" for each in self._ages(adult=True, own=False)))
+        ages = self._ages(adult=among != "household", own=False)
+        action["with"]["when"] = both(when, *(f"other.{each}" for each in ages))
         if agrees:
             rate = self._sheet.number("agreement", 0.5, "The chance that a rule-based agent agrees", most=1)
             action["with"] |= {"agrees": agrees[:300], "rate": rate}
@@ -285,6 +294,12 @@ class Compiler:
             to = to or ("there.takings" if action.get("to") not in (None, "other") else "outside")
             action["transfer"].append(_moved(source, to, self._given("price", 0, "What it costs each time")))
 
+    def _hand_money(self, action: Table, source: str, to: str) -> None:
+        if self._in_town:
+            guess = "price" not in self._form.stated
+            amount = self._sheet.number("amount", self._form.price or 20, "The money received", guess=guess)
+            action["transfer"].append(_moved(source, to, amount))
+
     def _space_out(self, action: Table) -> str:
         """Have agents wait between two times, and return the variable that counts the days."""
         since = self._counter(f"days_since_{self._sheet.stem}", start=365)
@@ -303,7 +318,7 @@ class Compiler:
         one = noun if re.search("[^s]s$", noun) else one
         sheet.add("tell", when=f"{owned} >= 1", text=self._says["owning"].replace("THING", one))
         helping = f"{owned} >= 1"
-        if form.chore not in ("", "none", "nothing", self._deed):
+        if form.chore not in ("", self._deed):
             since = self._counter(f"days_since_{noun}_upkeep", when=helping)
             every = sheet.number("upkeep_days", form.every_days, "The days after which its chore falls due")
             grace = sheet.number("neglect_days", 7, "The days of neglect after which it stops helping")
@@ -334,19 +349,18 @@ class Compiler:
         return name
 
     def _ages(self, *, adult: bool = False, own: bool = True) -> list[str]:
-        """Return the conditions on age. Children do not take up something new by themselves."""
-        form, found = self._form, []
-        if "age" not in self._facts:
-            return []
-        if own and form.older_than is not None:
-            found.append(f"age > {self._given('older_than', 0, 'It is for those above this age')}")
-        elif adult and not (own and form.younger_than is not None):
-            found.append(
-                f"age >= {self._sheet.number('adult_age', 16, 'The age from which agents take part')}"
-            )
-        if own and form.younger_than is not None:
-            found.append(f"age < {self._given('younger_than', 0, 'It is for those below this age')}")
-        return found
+        """Return the conditions on one side's age. Children do not take up something new by themselves."""
+        limits = self._limits() if own != self._form.ages_are_others else []
+        if limits or not adult or "age" not in self._facts:
+            return limits
+        return [f"age >= {self._sheet.number('adult_age', 16, 'The age from which agents take part')}"]
+
+    def _limits(self) -> list[str]:
+        return [
+            f"age {sign} {self._given(field, 0, f'It is for those {side} this age')}"
+            for field, sign, side in (("older_than", ">", "above"), ("younger_than", "<", "below"))
+            if getattr(self._form, field) is not None and "age" in self._facts
+        ]
 
     def _times(self) -> list[str]:
         if not (self._form.between and self._in_town):

@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 
-from ...features.format import DAILY, Action
+from ...features.format import Action
 from ...features.rulebook import Rulebook
 from ..form import EXCHANGES, Form
-from ..grammar import splits, tidied
-from ..levers import trips_of
+from ..grammar import is_deed, splits, tidied, verbs_of
+from ..levers import specials_of, trips_of
 from ..questioner import Questioner, best
 from ..requests import Kind, Request, Topic
-from .places import Site, site_of
+from .places import Site, site_in, site_of
 
 # Cosines between embeddings.
 _SAME_WORDS = 0.93
 _SAME_REQUEST = 0.8
 _SAME_DEED = 0.72
-_SAME_IF_THERE = 0.5
+_SAME_IF_THERE = 0.35
 
 _KINDS: dict[str, Kind] = {
     "nonsense": "noise",
@@ -33,6 +33,7 @@ class Detector:
 
     def __init__(self, questioner: Questioner, rulebook: Rulebook) -> None:
         self._questioner, self._actions, self._trips = questioner, rulebook.actions, trips_of(rulebook)
+        self._specials = specials_of(rulebook)
         self._meanings = {name: action.means or action.says for name, action in self._actions.items()}
         self._meanings |= {option: (option,) for option in questioner.vocabulary.options}
 
@@ -49,13 +50,13 @@ class Detector:
     def retargeted(self, text: str) -> Form | None:
         """Read a wish as an action of the scenario's own occasions, such as a crime, at some other place."""
         questioner, deeds = self._questioner, {}
-        for name, action in self._actions.items():
-            if action.to and action.verb and name not in self._trips and not action.instead_of:
-                if text.startswith(f"{action.verb} "):
-                    return Form(type="activity", replaces=name, where=text.removeprefix(f"{action.verb} "))
-                stripped = [d for each in action.means for d, _ in splits(each, questioner.words)[:1]]
-                deeds[name] = [action.verb, *stripped]
-        for deed, place in splits(text, questioner.words) if deeds else ():
+        for name, action in self._specials.items():
+            if text.startswith(f"{action.verb} "):
+                return Form(type="activity", replaces=name, where=text.removeprefix(f"{action.verb} "))
+            deeds[name] = verbs_of(action, questioner.words)
+        for deed, place in (
+            splits(text, questioner.words) if deeds and is_deed(text, questioner.words) else ()
+        ):
             if max((likeness := questioner.likeness(deed, deeds)).values()) >= _SAME_DEED:
                 return Form(type="activity", replaces=best(likeness), where=place)
         return None
@@ -65,24 +66,21 @@ class Detector:
         site = site_of(self._questioner, form.where)
         if form.type == "buying" and (site.to or not self._questioner.vocabulary.places):
             form = form.model_copy(update={"partner": "nobody"})  # it is not bought from a resident
-        if form.type == "facility" and not site.to:  # the author said where it stands, and not what it is
-            first, *rest = (form.deed or request.text).split()
-            has_verb = bool(rest) and rest[0] in self._questioner.words.articles
-            form = form.model_copy(update={"where": " ".join(rest[1:] if has_verb else [first, *rest])})
-        likeness = self._questioner.likeness(request.text, self._meanings)
-        nearest = self._actions.get(best(likeness)) if likeness else None
-        # The form lists only everyday trips, so an action of another occasion is known by its likeness.
-        is_special = nearest and nearest.verb and nearest.to and nearest.occasion not in ("activity", DAILY)
-        goes = form.type in ("activity", "buying", "borrowing") and site.to
-        if nearest and is_special and goes and likeness[nearest.name] >= _SAME_IF_THERE:
-            return Form(type="activity", replaces=nearest.name, where=form.where)
-        if request.failed_action in self._trips and not form.is_kept and form.type not in EXCHANGES:
-            return form.model_copy(update={"replaces": request.failed_action})
+        is_everyday = form.replaces is None or form.replaces in self._trips
+        if (
+            request.failed_action in self._trips
+            and is_everyday
+            and not (form.is_kept or form.type in EXCHANGES)
+        ):
+            form = form.model_copy(update={"replaces": request.failed_action})
+        is_shut = form.type == "buying" and site.at == "map" and site.kind in self._questioner.closed_kinds
+        if is_shut and self.judge(request.text, form).kind != "possible":  # so it has to be ordered
+            form = form.model_copy(update={"where": "", "type": "buying" if form.is_kept else "delivery"})
         return form
 
     def judge(self, text: str, form: Form) -> Topic:
         """Return what a wish is, given the author's description of it."""
-        site = site_of(self._questioner, form.where)
+        site = site_in(self._questioner, form)
         topic = Topic(text=text, kind="activity", action=form.replaces, form=form)
         topic.places = (site.to,) if site.to else ()
         if form.type in _KINDS:
@@ -91,7 +89,7 @@ class Detector:
             topic.kind = "exchange"
         elif form.is_kept:
             topic.kind = "thing"
-        elif action := self._doing_it(text, form, site):
+        elif form.type != "earning" and (action := self._doing_it(text, form, site)):
             topic.kind, topic.action = "possible", action
         elif form.replaces and site.to:
             topic.kind = "place"
@@ -113,18 +111,22 @@ class Detector:
         """Return the action that has the same place, company and effects, and is for the same purpose."""
         if form.replaces and form.replaces not in self._trips:  # from `retargeted`
             return form.replaces if self._goes_to(self._actions[form.replaces], site) else None
-        likeness = self._questioner.likeness(text, self._meanings)
+        if form.between or form.older_than or form.younger_than:
+            return None
+        readings = [self._questioner.likeness(each, self._meanings) for each in (text, form.deed) if each]
+        likeness = {name: max(each[name] for each in readings) for name in self._meanings}
         for name in sorted(likeness, key=lambda name: -likeness[name]):
             action = self._actions.get(name)
             if action is None or not action.to:
                 is_idle = site.at == "own" and form.partner == "nobody" and form.type == "activity"
                 if is_idle and not form.helps and likeness[name] >= _SAME_DEED:
                     return name
-            elif self._goes_to(action, site) and likeness[name] >= _SAME_IF_THERE:
+            elif self._goes_to(action, site):
                 is_alone = form.partner == "nobody" or (
                     site.at == "other" and form.partner in ("friends", "household")
                 )
-                if is_alone and set(form.helps) <= action.effects.keys():
+                least = _SAME_IF_THERE if form.replaces in (None, name) else _SAME_DEED
+                if is_alone and set(form.helps) <= action.effects.keys() and likeness[name] >= least:
                     return name
         return None
 

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from ...world.maps.uses import BUILDING, INTEREST
+from ..form import Form
 from ..grammar import bare
 from ..questioner import Questioner, best
 
@@ -20,6 +21,14 @@ class Site(NamedTuple):
     at: Literal["own", "other", "streets", "map", "new"]
     to: str = ""
     kind: str = ""
+
+
+def site_in(questioner: Questioner, form: Form) -> Site:
+    """Return where a form's deed is done. A facility is a place of its own, whatever it is called."""
+    site = site_of(questioner, form.where)
+    if form.type == "facility" and questioner.vocabulary.places and site.kind in ("", "home"):
+        return Site("new", bare(form.where, questioner.words)[:60].strip() or form.type)
+    return site
 
 
 def site_of(questioner: Questioner, place: str) -> Site:
