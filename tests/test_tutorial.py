@@ -15,8 +15,9 @@ from llmabm.io.files import cache_home
 
 FILES = Path(__file__).parents[1] / "docs" / "tutorial"
 PAGE = (FILES.parent / "guide/build-a-model.md").read_text(encoding="utf-8")
-FLOOD, MESA = PAGE.split("## A Mesa model that you already have")
-LLM = re.search(r"^LLM=(\S+)$", PAGE, re.MULTILINE)[1]
+_, ICE, FLOOD, MESA = re.split(r"^## .*$", PAGE, flags=re.MULTILINE)
+LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMALLER = {"--agents 2000": "--agents 300", "--seeds 5": "--seeds 2"}
 
 
 def blocks(text, language):
@@ -24,17 +25,22 @@ def blocks(text, language):
 
 
 def follow(text):
-    """Run the commands of a part of the page, in this process."""
-    for line in "".join(blocks(text, "sh")).replace("\\\n", "").replace("$LLM", LLM).splitlines():
+    """Run the commands of a part of the page in this process, on the small model and a smaller town."""
+    commands = "".join(blocks(text, "sh")).replace("\\\n", "")
+    for printed, smaller in SMALLER.items():
+        commands = commands.replace(printed, smaller)
+    for line in commands.splitlines():
         match shlex.split(line):
             case ["llmabm", *arguments]:
+                if arguments[0] in ("run", "sweep") and "--llm" not in arguments:
+                    arguments += ["--llm", LLM]
                 with pytest.raises(SystemExit) as ended:
                     main(arguments)
                 assert ended.value.code == 0, line
             case ["python", script]:
                 runpy.run_path(script)
             case _:
-                assert line == f"LLM={LLM}"
+                pytest.fail(f"The page has a command that is not tried: {line}")
 
 
 @pytest.fixture
@@ -54,45 +60,44 @@ def test_the_page_shows_every_file_whole():
     def read(*names):
         return [(FILES / name).read_text(encoding="utf-8") for name in names]
 
-    assert "\n\n".join(blocks(PAGE, "python")) == "\n\n".join(read("flood.py", "why.py", "segregation.py"))
-    assert blocks(PAGE, "jinja") == read("prompts/flood.jinja", "reworded/flood.jinja")
+    assert ["\n".join(blocks(PAGE, "toml"))] == read("ice.toml")
+    assert blocks(PAGE, "python") == read("plot.py", "flood.py", "why.py", "segregation.py")
+    assert blocks(PAGE, "jinja") == read("prompts/flood.jinja")
 
 
-def test_the_flood_model_goes_from_a_first_run_to_a_tested_claim(runs, monkeypatch, capsys):
+def test_the_ice_model_goes_from_a_feature_file_to_a_figure(runs, monkeypatch):
     # The app's command is read, but its page is not served: that is slow, and tests/viz does it.
     served = []
-    monkeypatch.setattr("llmabm.cli.app.app_for", lambda scenario, **options: (scenario, options))
+    monkeypatch.setattr("llmabm.cli.app.app_for", lambda scenario, **_: scenario)
     monkeypatch.setattr("llmabm.cli.app._serve", lambda page, *_: served.append(page))
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    follow(ICE)
+
+    hurt = pd.read_csv(runs / "rules" / "daily.csv")["people_hurt"]
+    assert 0 == hurt[0] < hurt[1] < hurt[3] == hurt[4]
+    report = (runs / "ice" / "report.html").read_text(encoding="utf-8")
+    quoted = re.findall(r'section called "(.+?)"', ICE) + re.findall(r"^\| (.+\?) \|", ICE, re.MULTILINE)
+    assert len(quoted) == 6 and all(words in report for words in quoted)
+    assert served == ["runs/ice"]
+
+    trips = pd.read_csv(runs / "sweep" / "results.csv").pivot_table(
+        "visits_work", index="day", columns="parameters.warning"
+    )
+    assert trips.loc[0, 0] == trips.loc[0, 1] and trips.loc[1:3, 0].sum() != trips.loc[1:3, 1].sum()
+    assert Path("hurt.png").is_file()
+
+
+def test_the_households_ask_the_four_questions_that_the_page_shows(runs, capsys):
     follow(FLOOD)
-    printed = capsys.readouterr().out
-
-    rules = pd.read_csv(runs / "rules" / "daily.csv")
-    assert rules["left_harbour"].gt(0).tolist() == [False, False, True, True]
-    assert not rules["left_inland"].any()
-
-    stats = json.loads((runs / "flood" / "run.json").read_text())["stats"]
-    assert stats["distinct_questions"] == 4
-    assert 0 < stats["tokens_decoded"] - stats["request_tokens"] < 1500
-    events = pd.read_parquet(runs / "flood" / "events.parquet")
-    last = pd.read_csv(runs / "flood" / "daily.csv").iloc[-1]
-    assert events["action"].eq("leave").sum() == last["left_harbour"] + last["left_inland"] > 0
 
     quoted, shown = (
-        {situation: int(chance) for chance, situation in re.findall(r"(\d+)%  (.+\?)", text)}
-        for text in (blocks(FLOOD, "text")[0], printed)
+        re.findall(r"\d+%  (.+\?)", text) for text in (blocks(FLOOD, "text")[0], capsys.readouterr().out)
     )
-    assert len(quoted) == 4
-    assert shown == pytest.approx(quoted, abs=1)  # another processor may round the other way
-    assert served == [("flood.py:Flood", {"llm": LLM})]
-
-    asked = pd.read_parquet(runs / "boats" / "answers.parquet").query("template == 'flood'")
-    assert asked["user"].str.contains("You have a boat.", regex=False).any()
-
-    differences = pd.read_csv(runs / "sweep" / "differences.csv", index_col="measure")
-    assert differences.loc["left_harbour", "difference"] > 0
-    cells = pd.read_csv(runs / "claim" / "cells.csv", index_col="variant")
-    assert cells["effect"].gt(0).to_dict() == {"baseline": True, "reworded": True}
-    assert cells.loc["reworded", "control"] > 10 * cells.loc["baseline", "control"]
+    assert len(quoted) == 4 and shown == quoted
+    stats = json.loads((runs / "flood" / "run.json").read_text())["stats"]
+    assert stats["distinct_questions"] == 4
+    left = pd.read_csv(runs / "flood" / "daily.csv")["left_harbour"]
+    assert left[3] > left[1]
 
 
 def test_one_of_mesas_examples_runs_replays_and_sweeps(runs):

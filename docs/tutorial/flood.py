@@ -6,6 +6,7 @@ from shapely import Point
 
 import llmabm
 
+PROMPTS = Path(__file__).parent / "prompts"
 HELSINKI = llmabm.load_town("helsinki")
 HARBOUR = Point(386_400, 6_671_800)  # in metres, in the town's CRS (UTM zone 35N)
 WARNING = "There is a flood warning: the sea will flood the homes by the harbour."
@@ -25,37 +26,19 @@ class Household(llmabm.TownAgent):
 
     async def act(self) -> None:
         """Leave for good, or stay another day."""
-        in_danger = self.exposed and self.model.news != ""
-        if self.model.llm is None:
-            plan = "leave" if in_danger and self.draw("leave") < 0.5 else "stay"
-        else:
-            told = self.model.rulebook.told(self)
-            question = self.prompt("flood", news=self.model.news, home=self.describe(), told=told)
-            plan = await self.choose(question, PLANS)
-
-        if plan == "leave":
+        question = self.prompt("flood", news=self.model.news, home=self.describe())
+        if await self.choose(question, PLANS) == "leave":
             self.model.space.move(self, self.model.refuge)
-        elif in_danger:
-            self.want("You fear that water will get into your home.", "keep the water out", days=1)
 
 
 class Flood(llmabm.TownModel):
-    """The households of `agents` residents, who are warned from `warning_day`."""
+    """The households of `agents` residents, who are warned from day 2."""
 
-    has_rules = True
-    records_choices = True
     default_days = 4
 
-    def __init__(
-        self,
-        agents: int = 300,
-        warning_day: int | None = 2,
-        prompts: Path = Path(__file__).parent / "prompts",
-        **kwargs,
-    ) -> None:
+    def __init__(self, agents: int = 300, prompts: Path = PROMPTS, **kwargs) -> None:
         super().__init__(town=HELSINKI, prompts=prompts, **kwargs)
-        if warning_day is not None:
-            self.timeline = llmabm.Timeline([llmabm.Shock("flood warning", WARNING, start=warning_day)])
+        self.timeline = llmabm.Timeline([llmabm.Shock("flood warning", WARNING, start=2)])
         self.refuge = self.town.places.query("out_of_town and kind == 'leisure'").index[0]
         people = llmabm.populate(self.town, n=agents, seed=self.seed)
         for person in {person.household: person for person in people}.values():
