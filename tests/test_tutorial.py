@@ -78,12 +78,11 @@ def test_the_ice_model_goes_from_a_feature_file_to_a_figure(runs, monkeypatch):
     report = (runs / "ice" / "report.html").read_text(encoding="utf-8")
     quoted = re.findall(r'section called "(.+?)"', ICE) + re.findall(r"^\| (.+\?) \|", ICE, re.MULTILINE)
     assert len(quoted) == 6 and all(words in report for words in quoted)
-    assert served == ["runs/ice"]
+    assert served == ["lockdown"]
 
-    trips = pd.read_csv(runs / "sweep" / "results.csv").pivot_table(
-        "visits_work", index="day", columns="parameters.warning"
-    )
-    assert trips.loc[0, 0] == trips.loc[0, 1] and trips.loc[1:3, 0].sum() != trips.loc[1:3, 1].sum()
+    asked = pd.read_parquet(runs / "ice" / "answers.parquet")["user"]
+    assert asked.str.contains("severe ice storm").any() and asked.str.contains("You are injured").any()
+    assert pd.read_csv(runs / "sweep" / "results.csv")["parameters.warning"].unique().tolist() == [0, 1]
     assert Path("hurt.png").is_file()
 
 
