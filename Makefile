@@ -27,7 +27,9 @@ install: .venv/installed
 run: install $(if $(findstring --llm,$(ARGS)),,.venv/examined)
 	$(BIN)/llmabm run burglary $(ARGS)
 
+# The tests start dozens of processes. Where Python may not keep bytecode, each would compile the package.
 test: install
+	$(BIN)/python -m compileall -q llmabm models
 	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
 
 # PyTorch is several gigabytes, and has its own environment so that `make test` shows that running needs none.

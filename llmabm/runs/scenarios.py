@@ -99,15 +99,15 @@ def files_of(source: Source) -> list[Path]:
     found = [source.file]
     for path in found:
         if path.suffix == ".py":
-            for node in ast.walk(model_code(path)):
+            for node in ast.walk(model_code(path.read_bytes())):
                 found += [new for new in _named(node, path, source.root) if new not in found]
     return found
 
 
-def model_code(path: Path) -> ast.Module:
+def model_code(source: bytes) -> ast.Module:
     """Parse a file, less its call to `sweep` and what then uses the results, which no run depends on."""
     try:
-        statements = ast.parse(path.read_bytes()).body
+        statements = ast.parse(source).body
     except (SyntaxError, ValueError):  # a file that is named, but never imported
         statements = []
     return ast.Module(_before_sweep(statements), [])

@@ -6,6 +6,8 @@ from killing import approve, outputs
 
 from llmabm.cli.main import main
 
+pytestmark = pytest.mark.usefixtures("drawn_once")
+
 OWN = """
 import os, llmabm
 

@@ -10,6 +10,8 @@ import pytest
 
 from llmabm.cli.main import main
 
+pytestmark = pytest.mark.usefixtures("drawn_once")
+
 ROOT = Path(__file__).parents[2]
 OWN = """
 import llmabm, mesa

@@ -7,6 +7,8 @@ import pytest
 
 from llmabm.cli.main import main
 
+pytestmark = pytest.mark.usefixtures("drawn_once")
+
 OWN = """
 import os, time
 import llmabm

@@ -22,6 +22,8 @@ from llmabm.models.burglary import Burglary
 from llmabm.models.lockdown import Lockdown, Resident
 from llmabm.world.areas import Area
 
+pytestmark = pytest.mark.usefixtures("drawn_once")
+
 EXAMPLES = Path(lockdown.__file__).with_name("examples")
 BEHAVIOURS = pytest.mark.parametrize("behaviour", ["habits", "hourly"])
 

@@ -13,6 +13,8 @@ from formats.surface import surface
 import llmabm
 from llmabm.lab import juries, leakage, surveys
 
+pytestmark = pytest.mark.usefixtures("drawn_once")
+
 
 def record(path):
     return json.loads(Path(path).read_bytes())
@@ -230,7 +232,7 @@ def test_files_that_users_wrote_mean_what_they_meant(samples):
 
 
 @pytest.mark.parametrize("samples", sampled.SETS[1:], indirect=True, ids=lambda folder: folder.name)
-def test_habits_a_curve_and_cases_still_serve(samples, own_home):
+def test_habits_a_curve_and_cases_still_serve(samples, own_home, fetched_embedder):
     assert llmabm.replay("runs/habits", progress=False).model.behaviour == "habits"
     files = {"habits": "habits.toml", "curve": "curve.toml", "review": "off", "progress": False}
     done = llmabm.run("lockdown", llm=made_up(), agents=30, days=1, lockdown_day=0, out="new", **files)

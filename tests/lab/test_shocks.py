@@ -14,6 +14,8 @@ from llmabm.lab.shocks.fitting import Problem
 from llmabm.lab.shocks.simulator import Simulator
 from llmabm.llm.templates import templates
 
+pytestmark = pytest.mark.usefixtures("drawn_once", "fetched_embedder")
+
 SMALL = {"agents": 400, "progress": False}
 
 

@@ -19,6 +19,8 @@ from llmabm.world.habits.draws import uniform_at, uniforms_at
 from llmabm.world.maps import loading
 from llmabm.world.population.commuting import match_at_once, match_in_turn
 
+pytestmark = pytest.mark.usefixtures("drawn_once")
+
 STORM = llmabm.Shock("storm", "A storm is raging.", 1, closes=("leisure",))
 
 

@@ -12,6 +12,8 @@ from llmabm.modelling.host import host_of
 from llmabm.models.burglary import Burglary
 from llmabm.models.lockdown import Lockdown, Resident
 
+pytestmark = pytest.mark.usefixtures("drawn_once")
+
 STORM = llmabm.Shock("storm", "A storm is raging.", 0)
 OPEN = ["visits_work", "visits_grocery", "visits_park", "visits_friend"]
 

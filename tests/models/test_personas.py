@@ -9,6 +9,8 @@ import llmabm
 from llmabm.models import lockdown
 from llmabm.models.lockdown import Lockdown
 
+pytestmark = pytest.mark.usefixtures("drawn_once")
+
 ASSUMPTIONS = Path(lockdown.__file__).with_name("personas.toml").read_text(encoding="utf-8")
 
 

@@ -23,6 +23,8 @@ from llmabm.perception.surroundings import Surroundings
 from llmabm.runs.sweeps.hub import Caller, Hub
 from llmabm.runs.sweeps.hub_client import Evaluator, HubSource
 
+pytestmark = pytest.mark.usefixtures("drawn_once")
+
 SHA256 = "1" * 64
 SMALL = {"agents": 20, "burglars": 6, "boldness": 0.3}
 

@@ -197,7 +197,11 @@ def test_the_worked_study_reaches_a_map_a_geopackage_and_a_methods_text(
     tmp_path, monkeypatch, without_reports
 ):
     code = (DOCS / "study" / "study.py").read_text()
-    assert code in (DOCS / "guide/run-a-study.md").read_text() and len(code.splitlines()) < 30 and "._" not in code
+    assert (
+        code in (DOCS / "guide/run-a-study.md").read_text()
+        and len(code.splitlines()) < 30
+        and "._" not in code
+    )
     monkeypatch.chdir(shutil.copytree(DOCS / "study", tmp_path / "study"))
     sweep, smaller = llmabm.sweep, {"days": 1, "seeds": 2, "agents": 200, "burglars": 60, "boldness": 5}
     monkeypatch.setattr(

@@ -8,6 +8,8 @@ import llmabm
 from llmabm import InputError
 from llmabm.models.lockdown import Lockdown
 
+pytestmark = pytest.mark.usefixtures("drawn_once")
+
 FEVER = 'format = 1\nname = "fever"\n[state.fever]\nstart = 1\n[[rule]]\neffects.fever = "fever + 1"\n'
 STALL = (
     'format = 2\nname = "stall"\nparameter.stalls.value = 0\nplace = [{ kind = "stall", count = "stalls" }]\n'

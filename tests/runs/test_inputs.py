@@ -15,7 +15,7 @@ from llmabm.io.files import bundled
 from llmabm.runs.journal import Journal, Position, read
 from llmabm.runs.parameters.storage import restore_parameters, store_parameters
 
-pytestmark = pytest.mark.usefixtures("home", "no_plots")
+pytestmark = pytest.mark.usefixtures("home", "no_plots", "drawn_once")
 
 
 class Own(llmabm.Model):

@@ -20,7 +20,7 @@ from killing import (
 import llmabm
 from llmabm.runs import driver
 
-pytestmark = pytest.mark.usefixtures("no_plots")
+pytestmark = pytest.mark.usefixtures("no_plots", "drawn_once")
 
 
 @pytest.mark.parametrize(

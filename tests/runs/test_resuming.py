@@ -20,7 +20,7 @@ from llmabm.runs.resuming import reopen
 
 TOWN = {"agents": 15, "days": 2, "lockdown_day": 1, "review": "off"}
 
-pytestmark = pytest.mark.usefixtures("home", "no_plots")
+pytestmark = pytest.mark.usefixtures("home", "no_plots", "drawn_once")
 
 
 class Villager(llmabm.Agent):

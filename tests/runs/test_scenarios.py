@@ -5,6 +5,8 @@ import pytest
 import llmabm
 from llmabm.runs.scenarios import find_scenario
 
+pytestmark = pytest.mark.usefixtures("drawn_once")
+
 MODEL = """
 import llmabm
 {line}

@@ -14,7 +14,7 @@ from llmabm.viz.panels.plots import describe_plots
 from llmabm.viz.panels.policy import change_policy, describe_policy
 from llmabm.viz.panels.status import describe_status
 
-pytestmark = pytest.mark.usefixtures("home")
+pytestmark = pytest.mark.usefixtures("home", "drawn_once")
 
 
 @pytest.fixture

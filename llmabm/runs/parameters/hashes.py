@@ -5,6 +5,7 @@ import hashlib
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -151,7 +152,12 @@ def _hash(path: Path, files: list[Path]) -> str:
         return f"{sum(file.stat().st_size for file in files)} bytes"
     whole = hashlib.sha256()
     for file in files:
-        content = ast.unparse(model_code(file)).encode() if file.suffix == ".py" else file.read_bytes()
+        content = _bare_code(file.read_bytes()) if file.suffix == ".py" else file.read_bytes()
         name = file.relative_to(path).as_posix() if path.is_dir() else file.suffix
         whole.update(os.fsencode(name) + hashlib.sha256(content).digest())
     return whole.hexdigest()
+
+
+@lru_cache(maxsize=256)  # each sweep of a study hashes every bundled scenario again
+def _bare_code(source: bytes) -> bytes:
+    return ast.unparse(model_code(source)).encode()

@@ -12,6 +12,8 @@ from llmabm import InputError, LLMError, Prompt
 from llmabm.llm.ledger import Ledger
 from llmabm.llm.questions import Choice, Writing
 
+pytestmark = pytest.mark.usefixtures("drawn_once")
+
 CHAT = "/v1/chat/completions"
 PLAN = Prompt("You are retired. What do you do?", "Answer as that person would.", "I will")
 OPTIONS = ["rest", "work"]
