@@ -54,7 +54,7 @@ def sections_of(model: Model, daily: pd.DataFrame, story: Section | None = None)
         standard = _other_sections(daily) if standard is None else standard
         sections = [*own, *(replace(each, folded=each.folded or len(own) > 2) for each in standard)]
     if story:
-        sections.insert(1, story)
+        sections.append(story)
     audit = host_of(model).dispatcher.section()
     return [*sections, audit] if audit else sections
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ...errors import printable
 from ...modelling.model import Model
+from ...report.page import counted
 from ...report.section import Section
 from ..requests import KINDS, Request, RequestLog
 from .inbox import Inbox
@@ -16,7 +17,7 @@ _LISTED = 10
 
 
 def section(inbox: Inbox, model: Model, request_log: RequestLog) -> Section | None:
-    """Return a row for each request, from its first wish to its use."""
+    """Return a row for each request that was drafted, shared or decided on, and count the others."""
     requests = inbox.requests(closed=True) if inbox.drafts.is_dir() else []
     embedder_error = request_log.embedder_error
     if not (requests or embedder_error):
@@ -26,26 +27,43 @@ def section(inbox: Inbox, model: Model, request_log: RequestLog) -> Section | No
     if request_log.author_error:
         text.append(f"On some days requests could not be drafted. {request_log.author_error}")
     if kinds:
-        shares = ", ".join(f"{count} {KINDS[kind]}" for kind, count in kinds.most_common())
+        shares = ", ".join(f"{KINDS[kind]} ({count})" for kind, count in kinds.most_common())
         text.append(
-            f"Agents whose needs stayed unmet, or whose options kept failing, made {kinds.total()} wishes."
+            "Agents whose needs stayed unmet, or whose options kept failing, were asked what they would "
+            f"like to do. The number of wishes was {kinds.total():,}. "
+            f"They were classed as follows: {shares}."
         )
-        text[-1] += f" These were judged to be: {shares}."
+    still_open = [request for request in _most_asked(requests) if request.status != "closed"]
+    shown = [request for request in still_open if _matters(request, inbox)]
     text.append(
-        "A request changes nothing until it is approved. This is how they stood when the report was made."
+        "Wishes that mean the same form one request, which changes nothing until it is approved. "
+        "This is how the requests stood when the report was made."
     )
-    rows = [
+    if rest := len(still_open) - len(shown):
+        text.append(
+            f"The report leaves out {counted(rest, 'request')} that only one agent made and that "
+            f"{'has' if rest == 1 else 'have'} no draft. The command llmabm requests list shows them all."
+        )
+    return Section("What the agents asked for", text, table=_table(shown, inbox, model) if shown else None)
+
+
+def _matters(request: Request, inbox: Inbox) -> bool:
+    is_decided = request.status in ("approved", "rejected")
+    return request.agents != 1 or is_decided or inbox.draft(request.id) is not None
+
+
+def _table(requests: list[Request], inbox: Inbox, model: Model) -> pd.DataFrame:
+    table = pd.DataFrame(
         {
             "Request": f"{request.text} ({KINDS[request.kind]})",
             "Asked": _asked(request),
-            "Drafted": " ".join(request.problems or inbox.reading(request.id)) or "No.",
+            "Drafted": " ".join(request.problems or inbox.reading(request.id)) or "There is no draft.",
             "Decision": _decision(request),
             "Used": _used(request, model),
         }
-        for request in _most_asked(requests)
-        if request.status != "closed"
-    ]
-    return Section("What the agents asked for", text, table=pd.DataFrame(rows) if rows else None)
+        for request in requests
+    )
+    return table if any(table["Used"]) else table.drop(columns="Used")
 
 
 def summary(inbox: Inbox) -> str:
@@ -79,7 +97,7 @@ def _details(inbox: Inbox, request: Request) -> Iterator[str]:
     yield f"Judged: {KINDS[request.kind]}" + (f" ({request.action})" if request.action else "")
     yield f"Status: {_decision(request)}"
     if request.wishes:
-        yield f"\nAsked: {_asked(request, quote=False)}"
+        yield f"\nAsked: {_asked(request)}"
     for trouble in dict.fromkeys(wish.trouble for wish in request.wishes):
         yield f"  Told: {trouble or '(your own wish)'}"
         for wish in (wish for wish in request.wishes if wish.trouble == trouble):
@@ -132,19 +150,19 @@ def _most_asked(requests: list[Request]) -> list[Request]:
     return sorted(requests, key=lambda request: -request.agents)
 
 
-def _asked(request: Request, *, quote: bool = True) -> str:
+def _asked(request: Request) -> str:
     if not request.wishes:
         return "In another run."
     if not request.agents:
         return "By the researcher."
     asked = (
-        f"By {request.agents} from day {request.first_day}, of {request.in_trouble:,} in the same trouble."
+        f"By {counted(request.agents, 'agent')}, first on day {request.first_day}. "
+        f"In all, {request.in_trouble:,} had the same problem."
     )
     if led := {wish.lead_in for wish in request.wishes} - {""}:
         openly = len({wish.agent for wish in request.wishes if not wish.lead_in} - {None})
         asked += f" {openly} asked openly, and the rest after the lead-in \u201c{min(led)}\u201d."
-    words = Counter(wish.words for wish in request.wishes).most_common(3)
-    return f"{asked} " + "; ".join(f"\u201c{text}\u201d" for text, _ in words) if quote else asked
+    return asked
 
 
 def _decision(request: Request) -> str:
