@@ -43,7 +43,11 @@ def app(
     cache: options.CacheOption = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="The run folder; after Reset, DIR-2.", show_default="in runs/"),
+        typer.Option(
+            metavar="DIR",
+            help="The run folder. After a Reset, the next run goes in DIR-2.",
+            show_default="in runs/",
+        ),
     ] = None,
     overwrite: options.ReplaceRunOption = False,
     review: Annotated[
@@ -51,12 +55,22 @@ def app(
     ] = None,
     extensions: options.ExtensionsOption = None,
     scenario: options.RunScenarioOption = None,
-    port: Annotated[int, typer.Option(metavar="P", min=0, max=65535, help="0 takes any free one.")] = 8765,
+    port: Annotated[
+        int,
+        typer.Option(
+            metavar="P", min=0, max=65535, help="The port to listen on. With 0, any free port is used."
+        ),
+    ] = 8765,
     host: Annotated[
-        str, typer.Option(metavar="H", help="Any but loopback lets others drive the run.")
+        str,
+        typer.Option(
+            metavar="H",
+            help="The address to listen on. Any but this computer's own lets other people control the run.",
+        ),
     ] = "127.0.0.1",
     tiles: Annotated[
-        str | None, typer.Option(metavar="URL", help="Map tiles to draw beneath, with {z}, {x} and {y}.")
+        str | None,
+        typer.Option(metavar="URL", help="The URL of background map tiles, with {z}, {x} and {y} in it."),
     ] = None,
     tiles_credit: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The attribution that the tiles ask for.")

@@ -97,7 +97,10 @@ def _default_run(llm: str | None) -> Iterator[str]:
         yield f"Speed: {name} reads {rate:.0f} tokens a second."
     else:
         rate, downloads = expected_rate(DEFAULT_SHAPE), {name: _MODELS[name]}
-        yield f"Speed: {name} should read {rate:.0f} tokens a second, going by one layer of its size."
+        yield (
+            f"Speed: {name} should read {rate:.0f} tokens a second, as estimated by timing one layer of a "
+            "model of that size."
+        )
     if not fetched_files(HubName(DEFAULT_EMBEDDER), FILES):
         downloads[DEFAULT_EMBEDDER] = _EMBEDDER
     if downloads:

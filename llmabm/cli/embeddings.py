@@ -20,18 +20,29 @@ def attach(
         list[Path] | None,
         typer.Argument(
             metavar="[SOURCE...]",
-            help="A table by place id, points, or GeoTIFF tiles. With none, the map is measured.",
+            help="A table by place id, a file of points, or GeoTIFF tiles. Without one, the "
+            "embeddings are computed from the map.",
         ),
     ] = None,
     town: TownOption = "kotka",
-    crs: Annotated[str | None, typer.Option(help="The CRS of a source that states none.")] = None,
-    column: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A column of the vector. Can be repeated.")
+    crs: Annotated[
+        str | None, typer.Option(help="The coordinate reference system, if the source does not state one.")
     ] = None,
-    radius: Annotated[float, typer.Option(metavar="M", help="Average what is this near a place.")] = 30,
-    reach: Annotated[float, typer.Option(metavar="M", help="Or else take a point this near.")] = 200,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A column that holds part of the embedding. Can be repeated."),
+    ] = None,
+    radius: Annotated[
+        float, typer.Option(metavar="M", help="Average the embeddings within this many metres of each place.")
+    ] = 30,
+    reach: Annotated[
+        float,
+        typer.Option(
+            metavar="M", help="If none is within the radius, use the nearest point within this many metres."
+        ),
+    ] = 200,
     min_coverage: Annotated[
-        float, typer.Option(metavar="SHARE", help="The least share of places that must get a vector.")
+        float, typer.Option(metavar="SHARE", help="The smallest share of places that must get an embedding.")
     ] = 0.8,
     overwrite: OverwriteOption = False,
 ) -> None:
@@ -52,9 +63,11 @@ def show(
         Path | None, typer.Argument(help="Place embeddings.", show_default="computed from the map")
     ] = None,
     town: TownOption = "kotka",
-    neighbourhoods: Annotated[int, typer.Option(metavar="N", help="How many kinds to find.")] = 8,
+    neighbourhoods: Annotated[
+        int, typer.Option(metavar="N", help="How many clusters to sort the places into.")
+    ] = 8,
     prompts: PromptsOption = None,
-    png: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the kinds on a map.")] = None,
+    png: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the clusters on a map.")] = None,
     overwrite: OverwriteOption = False,
 ) -> None:
     """Say what is covered, and list the kinds of neighbourhood that perception=described would tell of."""

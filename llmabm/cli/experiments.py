@@ -21,20 +21,25 @@ def survey(
     ] = None,
     llm: options.ModelsOption = None,
     by: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Split the summary by this. Can be repeated.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Split the summary by this column. Can be repeated."),
     ] = None,
     run: Annotated[
         Path | None, typer.Option("--run", metavar="RUN", help="Ask the agents of a saved run instead.")
     ] = None,
     days: Annotated[
         list[int] | None,
-        typer.Option(metavar="D", help="With --run: ask after so many days. Can be repeated."),
+        typer.Option(metavar="D", help="With --run, ask the agents after this many days. Can be repeated."),
     ] = None,
     agents: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="With --run: ask so many, drawn at random.")
+        int | None,
+        typer.Option(metavar="N", min=1, help="With --run, ask a random sample of this many agents."),
     ] = None,
     scenario: Annotated[
-        str | None, typer.Option(metavar="FILE.py:CLASS", help="With --run: your own scenario.")
+        str | None,
+        typer.Option(
+            metavar="FILE.py:CLASS", help="With --run, the scenario of that run, if it is your own."
+        ),
     ] = None,
     settings: options.SetOption = None,
     prompts: options.PromptsOption = None,
@@ -112,14 +117,25 @@ def validate(
     context: typer.Context,
     llm: options.ModelsOrRulesOption = None,
     profile: Annotated[
-        str, typer.Option(metavar="quick|full", help="Short histories and some of the cells, or everything.")
+        str,
+        typer.Option(
+            metavar="quick|full",
+            help="The quick profile plays some conditions with short histories. The full one plays them all.",
+        ),
     ] = "quick",
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The folder. Cells that it holds are not played again.")
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The folder for the results. Conditions that it already holds are not played again.",
+        ),
     ] = None,
     card: Annotated[
         list[Path] | None,
-        typer.Option(metavar="DIR", help="Another folder whose cards to grade with these. Can be repeated."),
+        typer.Option(
+            metavar="DIR",
+            help="Another folder of report cards to grade together with these. Can be repeated.",
+        ),
     ] = None,
     family: options.FamilyOption = None,
     game: Annotated[
@@ -133,7 +149,9 @@ def validate(
     seed: options.OneSeedOption = 1,
     prompts: options.PromptsOption = None,
     cache: options.CacheOption = None,
-    cost: Annotated[bool, typer.Option("--cost", help="Only say what one whole card would cost.")] = False,
+    cost: Annotated[
+        bool, typer.Option("--cost", help="Only say what one complete report card would cost.")
+    ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Discard the cards that are in --out.")
     ] = False,
@@ -155,7 +173,11 @@ def validate(
     with resumable(overwrite):
         done = options.call_with(context, games.validate, games=game, cards=card or (), families=families)
     if not done.card.empty:
-        say(done.card.to_string(index=False), "✓ is equivalent to people.", "")
+        say(
+            done.card.to_string(index=False),
+            "✓ marks a result that is statistically equivalent to the human one.",
+            "",
+        )
     for claim, tier, grade in done.ladder[["claim", "tier", "grade"]].drop_duplicates().to_numpy():
         say(f"Tier {tier}, {grade}: {claim}.")
     if done.tokens_decoded:

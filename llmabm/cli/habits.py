@@ -24,7 +24,8 @@ def fit(
     ] = None,
     year: Annotated[int | None, typer.Option(help="Use only this year's diaries.")] = None,
     source: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="What the diaries are, for reports to quote.")
+        str | None,
+        typer.Option(metavar="TEXT", help="A description of the diaries, which reports will quote."),
     ] = None,
     overwrite: OverwriteOption = False,
 ) -> None:

@@ -28,18 +28,25 @@ def fit(
     out: options.OutOption = None,
     annotator: Annotated[str | None, typer.Option(metavar="COLUMN", help="Who gave each rating.")] = None,
     text: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="What was rated. Can be repeated.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column that holds the text that was rated. Can be repeated."),
     ] = None,
     rating: Annotated[str | None, typer.Option(metavar="COLUMN", help="The rating.")] = None,
     attribute: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Describes annotators. Can be repeated.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column that describes the annotators. Can be repeated."),
     ] = None,
     label: Annotated[
         list[str] | None,
-        typer.Option(metavar="WORDS", help="A rating in words. Repeat it for each, lowest first."),
+        typer.Option(
+            metavar="WORDS", help="A rating that is given in words. Repeat it for each rating, lowest first."
+        ),
     ] = None,
     annotators: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The attributes, if they are in a table of their own.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="A table of the annotators' attributes, if they are not with the ratings."
+        ),
     ] = None,
     embedder: _Embedder = None,
     seed: options.OneSeedOption = 1,
@@ -69,13 +76,15 @@ def ask(
         Path | None, typer.Option("--texts", metavar="FILE", help="A table of texts to judge instead.")
     ] = None,
     seats: Annotated[
-        list[str] | None, typer.Option(metavar="QUOTA", help='Such as "6 gender=Woman". Can be repeated.')
+        list[str] | None,
+        typer.Option(metavar="QUOTA", help='A quota of seats, such as "6 gender=Woman". Can be repeated.'),
     ] = None,
     size: Annotated[
         int | None, typer.Option(metavar="N", help="The seats in all.", show_default="12")
     ] = None,
     threshold: Annotated[
-        float | None, typer.Option(metavar="X", help="Where high begins.", show_default="mid-scale")
+        float | None,
+        typer.Option(metavar="X", help="The lowest score that counts as high.", show_default="mid-scale"),
     ] = None,
     jury: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A TOML file of quotas and conditional rules.")
@@ -83,7 +92,9 @@ def ask(
     by: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="COLUMN", help="The counterfactual's groups. Can be repeated.", show_default="all"
+            metavar="COLUMN",
+            help="An attribute by which to look for a jury that would decide otherwise. Can be repeated.",
+            show_default="all",
         ),
     ] = None,
     personas: Annotated[

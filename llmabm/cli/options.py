@@ -30,7 +30,10 @@ def path_option(metavar: str, help_text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help_text, path_type=Path)  # type: ignore[arg-type]
 
 
-REVIEW_HELP = "Agents' requests: pause for each, queue them, approve what passes, or do not ask."
+REVIEW_HELP = (
+    "What to do with agents' requests: pause for each one, queue them for later, approve those that pass "
+    "the checks, or collect none."
+)
 
 ScenarioArgument = Annotated[
     str,
@@ -45,7 +48,11 @@ ModelsOption = Annotated[
     llm_option("A Hugging Face name, a GGUF file, a folder or a server's URL. Can be repeated."),
 ]
 ModelsOrRulesOption = Annotated[
-    list[str] | None, llm_option("A model as `run` takes it, or 'rules' for the baseline. Can be repeated.")
+    list[str] | None,
+    llm_option(
+        "A language model, named as for `llmabm run`, or 'rules' for the rule-based baseline. Can be "
+        "repeated."
+    ),
 ]
 TownOption = Annotated[
     str | None, typer.Option(metavar="T", help="kotka, helsinki, an imported folder or a map file.")
@@ -57,24 +64,32 @@ SetOption = Annotated[
 ]
 SettingsOption = Annotated[
     Path | None,
-    path_option("FILE", "Parameters that `llmabm calibrate` wrote. Other options win.", "--settings"),
+    path_option(
+        "FILE", "A file of parameters that `llmabm calibrate` wrote. Other options override it.", "--settings"
+    ),
 ]
 OneSeedOption = Annotated[int, typer.Option(metavar="S", min=0, help="The same seed gives the same outputs.")]
 SeedOption = Annotated[int, typer.Option(metavar="S", min=0, help="The first seed.")]
 WorkersOption = Annotated[
     int,
-    typer.Option(metavar="N", min=1, help="Processes on this machine. They share one copy of the weights."),
+    typer.Option(
+        metavar="N",
+        min=1,
+        help="How many processes to run on this machine. They share one copy of the model's weights.",
+    ),
 ]
 ClusterOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 CompareOption = Annotated[
     str | None,
     typer.Option(
         metavar="KEY=A,B",
-        help="A parameter, with its value without the cause and then with it.",
+        help="The parameter to compare, with its control value and then its treatment value.",
         show_default="lockdown_day=none,0 if the scenario has that, and otherwise required",
     ),
 ]
-PairedSeedsOption = Annotated[int, typer.Option(metavar="N", min=2, help="How many seeds to run of each.")]
+PairedSeedsOption = Annotated[
+    int, typer.Option(metavar="N", min=2, help="How many seeds to run in each condition.")
+]
 DaysOption = Annotated[int | None, typer.Option(metavar="D", min=1, help="How many days.")]
 StudyOption = Annotated[
     Path, path_option("DIR", "The study's folder. Runs that it holds are not done again.")
@@ -106,7 +121,10 @@ PromptsOption = Annotated[
 ]
 FamilyOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="M=FAMILY", help="A model's family, if its name does not tell. Can be repeated."),
+    typer.Option(
+        metavar="M=FAMILY",
+        help="The family of a language model, if its name does not show it. Can be repeated.",
+    ),
 ]
 OutOption = Annotated[
     Path | None,
@@ -123,7 +141,9 @@ RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder."
 RunScenarioOption = Annotated[
     str | None,
     typer.Option(
-        metavar="FILE.py:CLASS", help="The run's scenario, if your own: a folder never gets code run."
+        metavar="FILE.py:CLASS",
+        help="The run's scenario, if it is your own. For safety, code that a run folder names is "
+        "not run unless you name it too.",
     ),
 ]
 RunLLMOption = Annotated[
@@ -131,12 +151,17 @@ RunLLMOption = Annotated[
 ]
 AllowLLMOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="M", help="A further model that a run from elsewhere may use. Can be repeated."),
+    typer.Option(
+        metavar="M",
+        help="Allow a run from another computer to use this further language model. Can be repeated.",
+    ),
 ]
 RunSetOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--set", metavar="KEY=VALUE", help="A parameter that the run folder could not hold. Can be repeated."
+        "--set",
+        metavar="KEY=VALUE",
+        help="Give again a parameter that could not be saved in the run folder. Can be repeated.",
     ),
 ]
 
@@ -150,7 +175,7 @@ def named_values(option: str, form: str, example: str, given: Sequence[str] | No
             raise InputError(f"{option} takes {form}, as in {option} {example}, not {text!r}.")
         if name in found:
             verb = "varied" if option == "--vary" else "given"
-            raise InputError(f"{name} is {verb} twice. Put all that it takes in one {option}.")
+            raise InputError(f"{name} is {verb} twice. Give all of its values in one {option}.")
         found[name] = value
     return found
 

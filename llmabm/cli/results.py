@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 Folder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a run or a sweep.")]
 Where = Annotated[
     list[str] | None,
-    typer.Option(metavar="KEY=VALUE", help="Only a sweep's runs with this value. Can be repeated."),
+    typer.Option(
+        metavar="KEY=VALUE", help="Use only the runs of a sweep that have this value. Can be repeated."
+    ),
 ]
 Days = Annotated[str | None, typer.Option(metavar="FIRST..LAST", help="Only these days, counted from 0.")]
 
@@ -45,21 +47,27 @@ def compare(
     a: Annotated[
         Path, typer.Argument(metavar="A", help="The baseline run, or a sweep that holds both arms.")
     ],
-    b: Annotated[Path | None, typer.Argument(metavar="[B]", help="The run to set against it.")] = None,
+    b: Annotated[
+        Path | None, typer.Argument(metavar="[B]", help="The run to compare with the baseline.")
+    ] = None,
     arms: Annotated[
         str | None,
         typer.Option(
             metavar="KEY=A,B",
-            help="A sweep's parameter, with its baseline value and the other.",
+            help="A parameter of the sweep, with its baseline value and then the value to compare.",
             show_default="the two points of a sweep that has two",
         ),
     ] = None,
     where: Where = None,
     measure: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="What to show by group and map.", show_default="share_at_home"),
+        typer.Option(
+            metavar="NAME", help="The measure to map and to show by group.", show_default="share_at_home"
+        ),
     ] = None,
-    by: Annotated[str, typer.Option(metavar="COLUMN", help="A column of the areas or the agents.")] = "role",
+    by: Annotated[
+        str, typer.Option(metavar="COLUMN", help="The column of the areas or the agents to group by.")
+    ] = "role",
     days: Days = None,
     out: options.OutOption = None,
     overwrite: options.OverwriteOption = False,
@@ -133,7 +141,9 @@ def _arms(results: Any, arms: str | None) -> "list[Results]":
         raise InputError(f"{results.folder} is a single run. Name a second one to compare it with.")
     if arms is None:
         if len(points := [arm.point for arm in results._arms()]) != 2:
-            raise InputError(f"The sweep has {len(points):,} points. Choose two with --arms KEY=A,B.")
+            raise InputError(
+                f"The sweep has {len(points):,} combinations of values. Choose two with --arms KEY=A,B."
+            )
         return [results.where(point) for point in points]
     ((name, values),) = options.named_values("--arms", "KEY=A,B", "lockdown_day=none,7", [arms]).items()
     if len(listed := values.split(",")) != 2:

@@ -47,7 +47,9 @@ def resume(
     run: options.RunArgument,
     days: Annotated[
         int | None,
-        typer.Option(metavar="D", min=1, help="How many days in all, to run further than planned."),
+        typer.Option(
+            metavar="D", min=1, help="The total number of days, if the run is to go further than planned."
+        ),
     ] = None,
     review: Annotated[
         options.Review | None, typer.Option(help="Review requests another way from now on.")
@@ -63,7 +65,7 @@ def resume(
     from ..runs.saved import is_complete
 
     if days is None and is_complete(run):
-        typer.echo(f"{run} has finished. To run it further, give more days in all with --days.")
+        typer.echo(f"{run} has finished. To run it further, give a larger total number of days with --days.")
         return
     parameters = options.set_parameters(settings)
     drive(
@@ -105,11 +107,15 @@ def interview(
     agent: Annotated[str, typer.Argument(metavar="AGENT", help="An agent's id or name.")],
     question: Annotated[str, typer.Argument(metavar="QUESTION", help="What to ask, in quotes.")],
     step: Annotated[
-        int | None, typer.Option(metavar="N", min=0, help="Ask after so many steps.", show_default="the end")
+        int | None,
+        typer.Option(metavar="N", min=0, help="Ask the agent after this many steps.", show_default="the end"),
     ] = None,
     option: Annotated[
         list[str] | None,
-        typer.Option(metavar="TEXT", help="An answer to score, instead of a written one. Repeat it."),
+        typer.Option(
+            metavar="TEXT",
+            help="An option to score, in place of a written answer. Repeat it for each option.",
+        ),
     ] = None,
     hide: Annotated[
         list[str] | None,
@@ -118,8 +124,15 @@ def interview(
             help="observation, action, conversation, reflection, plan or all. Can be repeated.",
         ),
     ] = None,
-    limit: Annotated[int, typer.Option(metavar="N", min=0, help="The most memories to recall.")] = 5,
-    tokens: Annotated[int, typer.Option(metavar="N", min=0, help="The most tokens in them together.")] = 120,
+    limit: Annotated[
+        int, typer.Option(metavar="N", min=0, help="The largest number of memories to recall.")
+    ] = 5,
+    tokens: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=0, help="The largest number of tokens that those memories may take together."
+        ),
+    ] = 120,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the prompt.")] = False,
     scenario: options.RunScenarioOption = None,
     llm: options.RunLLMOption = None,

@@ -23,10 +23,14 @@ def shocks(
             "FILE", "Score your own cases. With --fit, add them to the others. Can be repeated."
         ),
     ] = None,
-    curve: Annotated[Path | None, options.path_option("FILE", "Score this curve as it stands.")] = None,
+    curve: Annotated[
+        Path | None, options.path_option("FILE", "Score this response curve without fitting it again.")
+    ] = None,
     hourly: Annotated[
         int,
-        typer.Option(metavar="N", min=0, help="Score hourly behaviour too, on so many cases. It is slow."),
+        typer.Option(
+            metavar="N", min=0, help="Also score hour-by-hour decisions, on this many cases. This is slow."
+        ),
     ] = 0,
     town: options.TownOption = None,
     agents: options.AgentsOption = None,

@@ -38,16 +38,23 @@ def sweep(
     vary: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="KEY=A,B", help="A parameter, llm or days, with its values or LOW..HIGH. Can be repeated."
+            metavar="KEY=A,B",
+            help="A parameter (or llm, or days) with a list of values or a range LOW..HIGH. Can be repeated.",
         ),
     ] = None,
-    seeds: Annotated[int, typer.Option(metavar="N", min=1, help="How many seeds to run at each point.")] = 5,
+    seeds: Annotated[
+        int, typer.Option(metavar="N", min=1, help="How many seeds to run for each combination of values.")
+    ] = 5,
     seed: options.SeedOption = 1,
     design: Annotated[
-        str, typer.Option(metavar="grid|lhs|sobol", help="Every combination, a Latin hypercube, or Sobol's.")
+        str,
+        typer.Option(
+            metavar="grid|lhs|sobol",
+            help="How to choose the values: every combination, a Latin hypercube, or a Sobol design.",
+        ),
     ] = "grid",
     samples: Annotated[
-        int | None, typer.Option(metavar="N", help="The size of an lhs or sobol design.")
+        int | None, typer.Option(metavar="N", help="The number of samples in an lhs or sobol design.")
     ] = None,
     workers: options.WorkersOption = 1,
     cluster: options.ClusterOption = None,
@@ -74,12 +81,16 @@ def sweep(
         )
     varied = options.named_values("--vary", "KEY=A,B", "lockdown_day=3,7", vary)
     done = _study(context, run_sweep, "review", vary=varied)
-    skipped = f", {done.skipped:,} of them before" if done.skipped else ""
+    skipped = f", {done.skipped:,} of them in an earlier attempt" if done.skipped else ""
     tokens = f" {done.tokens_decoded:,} tokens decoded in all." if done.tokens_decoded else ""
     typer.echo(f"{len(done.runs) - done.failed:,} of {len(done.runs):,} runs finished{skipped}.{tokens}")
     show_files(done.folder, "results")
     if done.failed:
-        typer.echo(f"{done.failed:,} failed: see {done.folder / 'runs.csv'}. Start again to retry.", err=True)
+        typer.echo(
+            f"{done.failed:,} failed: see {done.folder / 'runs.csv'}. Run the same command again to retry "
+            "them.",
+            err=True,
+        )
         raise typer.Exit(1)
 
 
@@ -87,22 +98,32 @@ def robustness(
     context: typer.Context,
     scenario: options.ScenarioArgument,
     claim: Annotated[
-        str, typer.Option(metavar="'MEASURE rises|falls'", help="Such as 'burglaries_home falls'.")
+        str,
+        typer.Option(
+            metavar="'MEASURE rises|falls'", help="The claim to check, such as 'burglaries_home falls'."
+        ),
     ],
     out: options.StudyOption,
     compare: options.CompareOption = None,
     from_day: options.FromDayOption = 0,
-    threshold: Annotated[float, typer.Option(metavar="X", help="The least median effect that counts.")] = 0,
+    threshold: Annotated[
+        float,
+        typer.Option(metavar="X", help="The smallest median effect that counts as support for the claim."),
+    ] = 0,
     llm: options.ModelsOrRulesOption = None,
     rewording: Annotated[
-        list[str] | None, typer.Option(metavar="DIR|KEY=VALUE", help="One of your own. Can be repeated.")
+        list[str] | None,
+        typer.Option(metavar="DIR|KEY=VALUE", help="A rewording of your own to try. Can be repeated."),
     ] = None,
     persona_format: Annotated[
-        list[str] | None, typer.Option(metavar="DIR|KEY=VALUE", help="One of your own. Can be repeated.")
+        list[str] | None,
+        typer.Option(metavar="DIR|KEY=VALUE", help="A persona format of your own to try. Can be repeated."),
     ] = None,
     temperatures: Annotated[
         str | None,
-        typer.Option(metavar="A,B", help="Those to try, or none.", show_default="0.7 and 1.4 times its own"),
+        typer.Option(
+            metavar="A,B", help="The temperatures to try, or none.", show_default="0.7 and 1.4 times its own"
+        ),
     ] = None,
     bundled: Annotated[bool, typer.Option(help="Try the bundled rewordings and persona formats.")] = True,
     family: options.FamilyOption = None,
@@ -165,7 +186,9 @@ def calibrate(
     out: options.StudyOption,
     fit_to: Annotated[
         list[str] | None,
-        typer.Option(metavar="A,B", help="The measures to fit. The rest are reported.", show_default="all"),
+        typer.Option(
+            metavar="A,B", help="The measures to fit. The others are only reported.", show_default="all"
+        ),
     ] = None,
     period: Annotated[
         str | None, typer.Option(metavar="FIRST..LAST", help="The dates or days to fit.", show_default="all")
@@ -174,24 +197,25 @@ def calibrate(
         str | None,
         typer.Option(
             metavar="FIRST..LAST",
-            help="Those to keep from the fit, or none.",
+            help="The dates or days to hold out from the fit, or none.",
             show_default="the last quarter",
         ),
     ] = None,
     targets_region: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Which region of a Google report.")
+        str | None, typer.Option(metavar="NAME", help="The region to use from a Google mobility report.")
     ] = None,
     match: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="MEASURE=COLUMN", help="The daily column for an observed measure. Can be repeated."
+            metavar="MEASURE=COLUMN",
+            help="The column of daily.csv that corresponds to an observed measure. Can be repeated.",
         ),
     ] = None,
     baseline: Annotated[
         list[str] | None,
         typer.Option(
             metavar="KEY=VALUE",
-            help="A parameter of the run from which changes are measured. Can be repeated.",
+            help="A parameter of the baseline run, from which changes are measured. Can be repeated.",
             show_default="a town with no policy",
         ),
     ] = None,
@@ -202,13 +226,14 @@ def calibrate(
     seeds: Annotated[int, typer.Option(metavar="N", min=1, help="How many seeds each trial runs.")] = 1,
     seed: options.SeedOption = 1,
     check_seeds: Annotated[
-        int, typer.Option(metavar="N", min=1, help="How many further seeds give the reported figures.")
+        int, typer.Option(metavar="N", min=1, help="How many new seeds to run for the figures in the report.")
     ] = 3,
     llm: options.LLMOption = None,
     town: options.TownOption = None,
     agents: options.AgentsOption = None,
     days: Annotated[
-        int | None, typer.Option(metavar="D", min=1, help="Leave out figures from after so many days.")
+        int | None,
+        typer.Option(metavar="D", min=1, help="Leave out observed figures from after this many days."),
     ] = None,
     settings: options.SetOption = None,
     feature_files: options.FeatureOption = None,
@@ -230,7 +255,11 @@ def calibrate(
         match=options.named_values("--match", "MEASURE=COLUMN", "parks=visits_park", match),
         baseline=options.named_values("--baseline", "KEY=VALUE", "lockdown_day=none", baseline),
     )
-    say(f"Fitted: {describe(done.values)}", "", "Errors in points, on fresh seeds:")
+    say(
+        f"Fitted: {describe(done.values)}",
+        "",
+        "Root mean square errors in points, on seeds that the search did not use:",
+    )
     show_table(done.errors)
     say(*done.limits, f"{done.tokens_decoded:,} tokens decoded.", f"Settings: {done.settings}")
     show_files(done.folder)
@@ -249,16 +278,21 @@ def leakage(
     event: Annotated[
         str | None,
         typer.Option(
-            metavar="FILE", help="Probes of the event, or covid.", show_default="covid, for a lockdown"
+            metavar="FILE",
+            help="A file of questions that test what the model knows of the event, or covid for "
+            "the bundled ones.",
+            show_default="covid, for a lockdown",
         ),
     ] = None,
     disguise: Annotated[
         list[str] | None,
-        typer.Option(metavar="DIR|KEY=VALUE", help="The same shock under another story. Can be repeated."),
+        typer.Option(
+            metavar="DIR|KEY=VALUE", help="The same shock with a different cover story. Can be repeated."
+        ),
     ] = None,
     llm: options.LLMOption = None,
     earlier_llm: Annotated[
-        str, typer.Option(metavar="M", help="A model from before the event, or none.")
+        str, typer.Option(metavar="M", help="A language model that was trained before the event, or none.")
     ] = "openai-community/gpt2",
     seeds: options.PairedSeedsOption = 5,
     seed: options.SeedOption = 1,

@@ -40,7 +40,10 @@ def import_(
     parks: Annotated[Layers, _layer_option("parks")] = None,
     crs: Annotated[
         str | None,
-        typer.Option(metavar="CODE", help="The CRS of layers that state none, such as EPSG:27700."),
+        typer.Option(
+            metavar="CODE",
+            help="The coordinate reference system of layers that do not state one, such as EPSG:27700.",
+        ),
     ] = None,
     use_column: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column that gives each building's use.")
@@ -50,7 +53,8 @@ def import_(
         typer.Option(metavar="VALUE=KIND", help="Map a value of that column to a kind of place, or to skip."),
     ] = None,
     kinds: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The same, from a table with columns value and kind.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A table of such mappings, with the columns value and kind."),
     ] = None,
     areas: Annotated[
         str | None, typer.Option(metavar="FILE", help="The boundaries of small areas, with their columns.")

@@ -18,8 +18,10 @@ Model = Annotated[
     str | None, llm_option("A Hugging Face name, a GGUF file or a folder, of the Llama family.")
 ]
 Rate = Annotated[float, typer.Option(metavar="R", help="The learning rate at its peak.")]
-Seed = Annotated[int, typer.Option(metavar="S", min=0, help="Decides what is held out, and what is drawn.")]
-Device = Annotated[str, typer.Option(metavar="D", help="Where PyTorch works, such as cuda.")]
+Seed = Annotated[
+    int, typer.Option(metavar="S", min=0, help="The seed for the held-out set and the training samples.")
+]
+Device = Annotated[str, typer.Option(metavar="D", help="The device for PyTorch to use, such as cuda.")]
 
 
 @app.command()
@@ -33,7 +35,9 @@ def adapter(
     ] = None,
     steps: Annotated[int, typer.Option(metavar="N", min=0, help="Each takes 8 places.")] = 120,
     learning_rate: Rate = 0.004,
-    scored: Annotated[int, typer.Option(metavar="N", min=1, help="Held-out places for each answer.")] = 50,
+    scored: Annotated[
+        int, typer.Option(metavar="N", min=1, help="How many held-out places to score for each answer.")
+    ] = 50,
     seed: Seed = 1,
     prompts: PromptsOption = None,
     device: Device = "cpu",
@@ -69,8 +73,10 @@ def lora(
     ] = None,
     steps: Annotated[int, typer.Option(metavar="N", min=1, help="Each takes 6 situations.")] = 60,
     learning_rate: Rate = 0.001,
-    rank: Annotated[int, typer.Option(metavar="N", min=1, help="The rank of each weight's change.")] = 8,
-    scored: Annotated[int, typer.Option(metavar="N", min=1, help="The most situations to hold out.")] = 200,
+    rank: Annotated[int, typer.Option(metavar="N", min=1, help="The rank of the LoRA's weight updates.")] = 8,
+    scored: Annotated[
+        int, typer.Option(metavar="N", min=1, help="The largest number of situations to hold out.")
+    ] = 200,
     seed: Seed = 1,
     prompts: PromptsOption = None,
     device: Device = "cpu",
@@ -90,7 +96,7 @@ def _finish(trained: "Trained", use: list[str]) -> None:
     lines = list(trained.notes)
     if trained.disagreement is not None:
         lines.append(
-            f"The steps took {trained.seconds:,.0f} s. PyTorch and llama.cpp agree on a sample of "
-            f"probabilities to {trained.disagreement:.4f}."
+            f"Training took {trained.seconds:,.0f} s. On a sample of probabilities, PyTorch and llama.cpp "
+            f"agree to within {trained.disagreement:.4f}."
         )
     say(*lines, f"Wrote {trained.path}. To use it: {shlex.join(use)}")

@@ -46,7 +46,9 @@ def read_ids(table: Table, column: str) -> pd.Series:
 def refuse_summary(table: Table, labels: pd.Series) -> None:
     """Refuse a table whose last label is a word such as Total or Average."""
     if len(labels) > 1 and _SUMMARY.fullmatch(fold(labels.iloc[-1])):
-        problem = f"{labels.iloc[-1]!r} looks like a total or an average, and no entry. Remove the row."
+        problem = (
+            f"{labels.iloc[-1]!r} looks like a total or an average, rather than an entry. Remove the row."
+        )
         raise table.error(labels.index[-1], str(labels.name), problem)
     # In any language, a word under nothing but numbers is no id.
     is_word = labels.str.fullmatch(r"\D+").to_numpy(bool)
@@ -54,7 +56,9 @@ def refuse_summary(table: Table, labels: pd.Series) -> None:
     if first > 1 and len(labels) - first <= 5 and is_word[first:].all():
         words, numbers = labels.iloc[first:], labels.iloc[:first]
         if words.is_unique and numbers.str.fullmatch(r"[\d.]+").all():
-            problem = f"{words.iloc[0]!r:.60} stands under ids that are all numbers. If it is a total, "
+            problem = (
+                f"{words.iloc[0]!r:.60} is not a number, but all the ids above it are. If it is a total, "
+            )
             raise table.error(words.index[0], str(labels.name), f"{problem}remove it, or else number it too.")
 
 

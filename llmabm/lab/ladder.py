@@ -104,12 +104,12 @@ def grade(evidence: Iterable[Evidence], *, needs_inversion: bool = True) -> Grad
     robust = [each for each in stable if each.survives_inversion or not needs_inversion]
     human = [each for each in robust if each.equivalent and each.human_mechanism]
     if not holding:
-        return Grade(0, (), "It holds at baseline in no model.")
+        return Grade(0, (), "It does not hold in any model under the baseline conditions.")
     if len(_families(robust)) < FAMILIES:
         test = f"keeps its sign in at least {STABLE:.0%} of cells"
         found = f"It {test} in {_counted(stable)}"
         if all(each.sign_stability is None for each in holding):
-            found = "Its sign stability was not tested, for want of perturbed cells"
+            found = "Its sign stability was not tested, because there were too few perturbed conditions"
         elif needs_inversion and stable and all(each.survives_inversion is None for each in stable):
             found += ", but was not tested under changed payoffs"
         elif needs_inversion and stable:
@@ -119,7 +119,9 @@ def grade(evidence: Iterable[Evidence], *, needs_inversion: bool = True) -> Grad
             reason += f" The family of {', '.join(unknown)} is unknown, so that was not counted."
         return Grade(1, _families(holding), reason)
     if len(_families(human)) < FAMILIES:
-        reason = f"It matches people, by their mechanism, in {_counted(human)}. Tier 3 needs {FAMILIES}."
+        reason = (
+            f"It matches human results, by the same mechanism, in {_counted(human)}. Tier 3 needs {FAMILIES}."
+        )
         if all(each.equivalent is None for each in robust):
             reason = "It was not tested against a human figure with a margin, as tier 3 needs."
         return Grade(2, _families(robust), reason)

@@ -43,7 +43,10 @@ def require_parameter(model_class: type[Model], name: str) -> None:
 
 def count_hint(model: Model) -> str:
     """Say, after a measure was not found on a town's first day, how to make a rare count known."""
-    return " To measure a rare count, add 0 to it in `today` each day." * host_of(model).has_town
+    return (
+        " To measure something rare, add 0 to its count in `today` on every day, so that it always has a "
+        "column."
+    ) * host_of(model).has_town
 
 
 class _Anything(BaseModel, extra="allow"):

@@ -88,8 +88,9 @@ def _day(habits: Any, model: Any) -> Section:
 
 def _signals(signals: dict[str, float]) -> list[str]:
     return [
-        "Each question is also asked of an ordinary day. Its shift is the change in the log-odds of the "
-        "answer, and each signal that the response curve is given is the mean shift of its questions.",
+        "Each question is also asked about an ordinary day. Its shift is the change in the log-odds of the "
+        "answer between that day and this one. The response curve takes several signals, each of which is "
+        "the mean shift of a group of questions.",
         f"The signals are: {', '.join(f'{name} {value:+.1f}' for name, value in signals.items())}.",
     ]
 

@@ -64,8 +64,9 @@ class PlaceEmbeddings:
         inside = ~self.town.places["out_of_town"].to_numpy()
         lines = [
             *self.notes,
-            f"{self.covered.sum():,} of {inside.sum():,} places ({math.floor(1000 * self.coverage) / 10:g}%) "
-            f"have a vector of their own, {len(self.columns):,} wide.",
+            f"{self.covered.sum():,} of {inside.sum():,} places "
+            f"({math.floor(1000 * self.coverage) / 10:g}%) have a vector of their own, with "
+            f"{len(self.columns):,} dimensions.",
         ]
         if (lacking := inside & ~self.covered).any():
             metres, kinds = self.borrowed_metres[lacking], self.town.places["kind"][lacking].value_counts()
@@ -143,7 +144,10 @@ def place_embeddings(
     paths = [Path(p).expanduser() for p in ([sources] if isinstance(sources, str | Path) else sources or ())]
     if not paths:
         table = Surroundings(town).embedding()
-        note = "Computed from the map: uses, building form and street structure. It is no foundation model."
+        note = (
+            "These were computed from the map's land uses, building form and street structure. They do not "
+            "come from a foundation model."
+        )
         found = Matched(table.to_numpy(), tuple(table.columns), [note], recipe=FROM_MAP)
     elif all(path.is_dir() or is_geotiff(path) for path in paths):
         if columns:
@@ -168,8 +172,9 @@ def _completed(town: Town, found: Matched, source: str, min_coverage: float) -> 
     if (share := covered.sum() / inside.sum()) < min_coverage:
         raise InputError(
             f"The embeddings in {source} miss much of the town: they cover {covered.sum():,} of its "
-            f"{inside.sum():,} places ({share:.0%}). Add the rest. Or let those borrow from their nearest, "
-            f"with `llmabm embeddings attach --min-coverage {math.floor(100 * share) / 100:g}`."
+            f"{inside.sum():,} places ({share:.0%}). Add embeddings for the rest, or let each of those "
+            "places use that of its nearest neighbour, with `llmabm embeddings attach --min-coverage "
+            f"{math.floor(100 * share) / 100:g}`."
         )
     if np.abs(own := found.vectors[covered]).max() > 1e15:
         raise InputError(f"{source} has values as large as {np.abs(own).max():g}. Mark them as no data.")

@@ -21,14 +21,16 @@ def page(found: Differences) -> Page:
     limits = [*found.notes, "This shows what these agents did, and is not evidence of what people would do."]
     if len(found.seeds) > 1:
         limits.append(
-            "Intervals cover chance between runs alone, and do not allow for making many comparisons."
+            "The intervals cover only random variation between runs, and are not corrected for multiple "
+            "comparisons."
         )
     else:
         limits.append(
-            "With one run on each side, chance cannot be told from an effect. A sweep gives intervals."
+            "With one run on each side, an effect cannot be distinguished from chance. Use a sweep to get "
+            "intervals."
         )
     pairs = counted(len(found.seeds), "pair")
-    subtitle = f"{'. '.join(found.names)}. Differences are B less A, over {pairs} of runs."
+    subtitle = f"{'. '.join(found.names)}. Differences are B minus A, over {pairs} of runs."
     return Page("A comparison", subtitle, limits, list(_sections(found)))
 
 
@@ -61,13 +63,15 @@ def _sections(found: Differences) -> Iterator[Section]:
         text = f"{title_of(rate.measure)}, as {rate.unit}."
         yield Section(f"By {words(str(rate.by))}", text, with_data(figure, found.by_group), table)
     if found.town and found.area_rate:
-        dots = " A dot marks an area whose 95% interval leaves out 0." * (len(found.seeds) > 1)
+        dots = " A dot marks an area whose 95% interval excludes 0." * (len(found.seeds) > 1)
         figure = maps.difference_map(found.town, found.by_area, found.area_rate)
-        yield Section("On the map", f"B less A in each area.{dots}", figure)
+        yield Section("On the map", f"The map shows B minus A in each area.{dots}", figure)
     elif found.town and len(found.by_area):
         is_count = found.measure in a and (found.measure.startswith("visits_") or found.group_rate is None)
         figure = maps.places_map(found.town, found.by_area, noun_of(found.measure) if is_count else "visits")
-        yield Section("On the map", "B less A at each place. The town has no areas.", figure)
+        yield Section(
+            "On the map", "The map shows B minus A at each place, because the town has no areas.", figure
+        )
     yield Section(
         "Paired differences, day by day", f"B less A.{bands}", by_day({"": change}, differences=True)
     )

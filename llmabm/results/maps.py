@@ -69,7 +69,7 @@ def difference_map(town: Town, table: pd.DataFrame, rate: Rate) -> Figure:
     ax.set_title(short_label(title_of(rate.measure)), fontsize="medium")
     if len(dots):
         ax.annotate(
-            "\u25cf the 95% interval leaves out 0", (0.3, 0.025), xycoords="axes fraction", size="x-small"
+            "\u25cf the 95% interval excludes 0", (0.3, 0.025), xycoords="axes fraction", size="x-small"
         )
     _colour_bar([ax], scale, rate, values.hasnans, difference=True)
     return with_data(figure, table)

@@ -144,8 +144,8 @@ class Rate:
         known = ["area", "role", *run._map.areas.columns.drop("geometry")]
         if "state" not in run.tables:
             raise InputError(
-                f"{self.by!r} is no column of the areas. {suggest(str(self.by), known)} To split by a column "
-                f"of the agents, the run must keep their state. {run._source.remedy('areas,state')}"
+                f"{self.by!r} is not a column of the areas. {suggest(str(self.by), known)} To split by a "
+                f"column of the agents, the run must keep their state. {run._source.remedy('areas,state')}"
             )
         if self.by not in run.agents.columns.drop("geometry"):
             raise InputError(

@@ -77,7 +77,8 @@ class SweepResults(Results):
         """Return one run's results, by its seed and its values, as in `run(1, lockdown_day=7)`."""
         if len(arms := self.where(values, **more)._arms()) > 1:
             raise InputError(
-                f"{len(arms):,} points fit that. Give a value for: {', '.join(self.record['vary'])}."
+                f"{len(arms):,} points of the sweep match those values. To choose one, give a value for: "
+                f"{', '.join(self.record['vary'])}."
             )
         for each in arms[0].runs:
             if each.record["seed"] == seed and isinstance(each, RunResults):
@@ -190,7 +191,9 @@ class SweepResults(Results):
             if each.content["rows"] and all(_same(point[name], x) for name, x in self._chosen.items()):
                 arms.setdefault(each.point, []).append(self._open(each))
         if not arms:
-            raise InputError(f"No such run of {self.folder} has finished. Start the sweep again to do them.")
+            raise InputError(
+                f"None of the matching runs of {self.folder} has finished. Start the sweep again to run them."
+            )
         return [
             Arm({n: cell(x) for n, x in self._points[point].items()}, runs) for point, runs in arms.items()
         ]
@@ -297,7 +300,7 @@ def load_sweep(sweep: Any) -> SweepResults:
         raise InputError(f"The sweep in {folder} has written no tables yet. Start it again to finish it.")
     results = SweepResults(folder, record, {})
     if lacking := int((results.runs["status"] != "finished").sum()):
-        log.warning("%d runs of %s have not finished, and count in no mean.", lacking, folder)
+        log.warning("%d runs of %s have not finished, and are left out of every mean.", lacking, folder)
     return results
 
 

@@ -34,13 +34,19 @@ def expected_bill(model: Model, days: int) -> str | None:
             host.on_batch = None
             done = sum(1 for _ in run_days(host, days, lambda: time.monotonic() > deadline))
             if done < days and host.running:
-                ended_by = f"The rehearsal had time for only {done} of the {days} days, so expect more. "
+                ended_by = (
+                    f"The dry run for this estimate had time for only {done} of the {days} days, so expect "
+                    "the real cost to be higher. "
+                )
     except Exception as error:  # a scenario need not cope with made-up answers, nor with being copied
-        ended_by = f"The rehearsal ended early ({error!r:.100}), so expect more. "
+        ended_by = (
+            f"The dry run for this estimate ended early ({error!r:.100}), so expect the real cost to be "
+            "higher. "
+        )
     return (
         f"This run will send about {_rounded(bill.requests)} requests and use about {_rounded(bill.tokens)} "
-        f"tokens, beyond what is cached. {ended_by}A model's thinking, and asking the agents what they "
-        f"want, come on top. {_CAP}"
+        f"tokens, beyond what is cached. {ended_by}That does not include a reasoning model's thinking, or "
+        f"asking the agents what they want. {_CAP}"
     )
 
 

@@ -189,7 +189,9 @@ class Driver:
             except OSError:
                 raise
             except Exception as error:  # a scenario's own plot must not cost it the run
-                scratch.write_text("The report failed. The run's other files are whole.\n", encoding="utf-8")
+                scratch.write_text(
+                    "The report failed. The run's other files are complete.\n", encoding="utf-8"
+                )
                 return error
         return None
 

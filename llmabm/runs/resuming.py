@@ -86,7 +86,8 @@ def open_to_resume(
         days = max(history.plans[-1].days, begun) if days is None else check_days(model_class, days)
         if days < begun:
             raise InputError(
-                f"This run has already had {begun} days. --days is how many it is to have in all."
+                f"This run has already had {begun} days. Give --days as the total number of days, including "
+                "those."
             )
         latest = history.plans[-1]
         plan = Plan(days=days, review=check_review(review or latest.review), keep=latest.keep)

@@ -77,8 +77,9 @@ class Saved:
             given = mine.scenario
         if given is None and name not in BUNDLED:
             raise InputError(
-                f"This run's scenario is {name!r}, which is Python code, and a run folder never gets code "
-                "run. If you trust that file, name it yourself with --scenario file.py:Class, or scenario=."
+                f"This run's scenario is {name!r}, which is Python code. For safety, llmabm does not run "
+                "code just because a run folder names it. If you trust that file, name it yourself with "
+                "--scenario file.py:Class, or scenario=."
             )
         return find_scenario(name if given is None else given)
 
@@ -110,8 +111,9 @@ class Saved:
             if llm is None and mine is None:
                 if not _is_well_known(name):
                     raise InputError(
-                        f"This run was made elsewhere, with the model {name!r}. A run folder never gets a "
-                        "file opened or a server contacted, so name the model yourself with --llm."
+                        f"This run was made elsewhere, with the model {name!r}. For safety, llmabm does not "
+                        "open a file or contact a server just because a run folder names it, so name the "
+                        "model yourself with --llm."
                     )
                 llm = name
             if mine and cache is None and not isinstance(llm, LLM):
@@ -134,7 +136,8 @@ class Saved:
 def _another_model(now: Mapping[str, str], then: Mapping[str, Any]) -> InputError:
     if "sha256" in now and all(now.get(key) == then.get(key) for key in ("sha256", "lora_sha256", "server")):
         remedy = (
-            "The weights are the same, but their chat template is applied otherwise. The run still replays."
+            "The weights are the same, but their chat template is now applied differently. The run can "
+            "still be replayed."
         )
     else:
         remedy = "Name the same weights with --llm."

@@ -110,7 +110,10 @@ class Dataset:
             f"left out the {len(rows) - len(train) - len(held_out):,} within {GAP_METRES:g} m of those."
         ]
         if unasked := [question.title for question, used in zip(questions, usable, strict=True) if not used]:
-            notes.append(f"Not asked, for want of places with each answer: {'; '.join(unasked)}.")
+            notes.append(
+                "These questions were not asked, because too few places have each answer: "
+                f"{'; '.join(unasked)}."
+            )
         asked = [question for question, used in zip(questions, usable, strict=True) if used]
         return cls(prompts, words.frame, words.new_frame, asked, answers[:, usable], train, held_out, notes)
 

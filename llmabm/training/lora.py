@@ -134,7 +134,10 @@ def _split(
         f"scored {len(held_out):,} of their situations."
     ]
     if what == "prompts":
-        notes.append("If one person gave several rows, add a respondent column, or the scores may flatter.")
+        notes.append(
+            "If one person gave several rows, add a respondent column. Otherwise the held-out scores may "
+            "be too optimistic."
+        )
     return training, held_out, notes
 
 

@@ -58,7 +58,9 @@ def rewards(town: llmabm.Town, effects: Mapping[str, float]) -> list[float]:
     for name, effect in effects.items():
         if name not in columns:
             known = columns.columns.difference(["node", "edge", "x", "y"])
-            raise llmabm.InputError(f"reward.{name} is no column of numbers. They are: {', '.join(known)}.")
+            raise llmabm.InputError(
+                f"reward.{name} is not a numeric column. The numeric columns are: {', '.join(known)}."
+            )
         values = columns[name].astype(float).where(places["dwellings"] > 0)
         total += effect * ((values - values.mean()) / values.std()).fillna(0).clip(-3, 3).to_numpy()
     return np.exp(total).tolist()

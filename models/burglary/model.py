@@ -317,12 +317,18 @@ class Burglary(Lockdown):
             rate += " That is deliberately high, so that a short run shows patterns."
         if self.daily_habits:
             rate += (
-                " The default sharpness is fitted to how many burglaries are of occupied homes and by day."
+                " The default sharpness was fitted to the shares of burglaries that happen in occupied "
+                "homes and in the daytime."
             )
-        limits = [rate, "Burglars are drawn at random from adults. Nothing here is fit to direct policing."]
+        limits = [
+            rate,
+            "Burglars are drawn at random from the adults. These results are not suitable for guiding "
+            "policing.",
+        ]
         if self.sights.borrowed >= 0.005:
             limits.append(
-                f"{self.sights.borrowed:.0%} of dwellings borrow occupancy from a similar household."
+                f"{self.sights.borrowed:.0%} of dwellings have no simulated residents, and borrow occupancy "
+                "from a similar household."
             )
         return [*limits, *self.perception.report_limits(), *super().report_limits()]
 

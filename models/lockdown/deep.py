@@ -133,15 +133,17 @@ class DeepResidents:
         """Say what a reader of the report should know about them."""
         settings = self.settings
         wording = (
-            f"{self.society.garbled:,} lines strayed from the news that they were to tell, and so lost it."
+            f"In conversations, {self.society.garbled:,} lines strayed from the news that they were meant "
+            "to tell, so that news was not passed on."
             if settings.own_words
             else "The model chooses who speaks and what about, but news passes on word for word."
         )
         return [
-            f"{len(self.lives):,} agents are deep, and talk only with each other. Their manners and first "
-            f"ties are drawn at random, and their chances to talk are assumptions. {wording}",
-            f"The records, questions and insights of a reflection number {settings.recent}, "
-            f"{settings.questions} and {settings.insights}, where Park et al. (2023) took 100, 3 and 5.",
+            f"{len(self.lives):,} agents are deep, which means that they remember, plan and talk. They talk "
+            "only with each other. Their manners and first ties are drawn at random, and their chances to "
+            f"talk are assumptions. {wording}",
+            f"A reflection uses {settings.recent} recent memories, {settings.questions} questions and "
+            f"{settings.insights} insights, where Park et al. (2023) used 100, 3 and 5.",
         ]
 
     def _ties_of(self, resident: Resident) -> list[Any]:

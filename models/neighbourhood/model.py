@@ -58,7 +58,9 @@ class Neighbourhood(Lockdown):
         **kwargs: Any,
     ) -> None:
         if not isinstance(agents, int) or not isinstance(deep, int | float) or round(agents * deep, 0) < 2:
-            raise llmabm.InputError(f"It takes two deep agents, but agents is {agents} and deep is {deep}.")
+            raise llmabm.InputError(
+                f"This scenario needs at least two deep agents, but agents is {agents} and deep is {deep}."
+            )
         if party_day not in range(7):
             raise llmabm.InputError(
                 f"party_day must be from 0 to 6, as it is named by weekday, not {party_day}."
@@ -137,10 +139,12 @@ class Neighbourhood(Lockdown):
     def report_limits(self) -> list[str]:
         """Add what the comparison with the published run rests on."""
         return [
-            "The published figures are from one run with another model, town and way of talking. They are "
-            "for orientation. The default first density is set to the published one, and nothing else is.",
+            "The published figures are from one run with another model, town and way of talking, so they "
+            "are only a rough guide. The network's starting density is set to the published one by "
+            "default, and nothing else is matched to that study.",
             "The host and the candidate are drawn from the outgoing neighbours, if there are two. Those are "
             "much likelier to tell others.",
-            "Attendance depends on how it is asked: see minds.diary. Recalled gossip steers the day's plans.",
+            "Attendance depends on how agents are asked about it, which minds.diary sets. Gossip that an "
+            "agent recalls also affects its plans for the day.",
             *super().report_limits(),
         ]

@@ -45,8 +45,9 @@ def _headline(model: "Neighbourhood") -> llmabm.Section:
         ),
     ]
     note = (
-        "The figures of Park et al. (2023) are second-hand. Here an agent knows what is in its memory, and "
-        "two are tied once they have talked. The first density is set, not found."
+        "The figures of Park et al. (2023) are second-hand. Here an agent knows something if it is in its "
+        "memory, and two agents have a tie once they have talked. The network's starting density is an "
+        "input, not a result."
     )
     table = pd.DataFrame(rows, columns=["", "This run", "Park et al."])
     return llmabm.Section("The party", [text, note], figures.spread(model, (PARTY, CANDIDACY)), table)
@@ -92,6 +93,9 @@ def _insights(model: "Neighbourhood") -> list[llmabm.Section]:
         for record in memory
         if record.kind == "reflection"
     ]
-    text = f"The first {min(_SHOWN, len(rows))} of {len(rows)} insights. Nothing checks that they follow."
+    text = (
+        f"These are the first {min(_SHOWN, len(rows))} of {len(rows)} insights. Nothing checks that they "
+        "follow from the agent's memories."
+    )
     table = pd.DataFrame(rows[:_SHOWN], columns=["Who", "When", "Insight", "Evidence"])
     return [llmabm.Section("What they concluded", text, table=table)] if rows else []

@@ -50,7 +50,10 @@ def test_a_stopped_sweep_goes_on_where_it_was(walk, tmp_path, monkeypatch, capsy
     assert process.returncode == code
     assert stop == signal.SIGKILL or len(pd.read_csv(tmp_path / "sweep/results.csv")) == 4 * 2
     monkeypatch.delenv("WALK_WAITS_AT")
-    assert status(*arguments) == 0 and "6 of 6 runs finished, 4 of them before" in capsys.readouterr().out
+    assert (
+        status(*arguments) == 0
+        and "6 of 6 runs finished, 4 of them in an earlier attempt" in capsys.readouterr().out
+    )
     assert pd.read_csv(tmp_path / "sweep/results.csv")["seed"].tolist() == [1, 1, 2, 2, 3, 3] * 2
 
 

@@ -40,7 +40,7 @@ def test_a_lora_finds_only_its_own_model(base, tmp_path, monkeypatch):
         (write_random_lora(tmp_path / "other.gguf", model, "0" * 64), "trained for another model"),
         (write_random_lora(tmp_path / "narrow.gguf", *base, width=64), "is for another model"),
         (f"{model}+{model}", "is not a LoRA"),
-        (f"{model}+{tmp_path}/absent.gguf", "no LoRA's file after a"),
+        (f"{model}+{tmp_path}/absent.gguf", "check the name of the LoRA's file"),
         (cut, "corrupt or incomplete"),
         (newer, "has format 2"),
     ]:

@@ -165,7 +165,7 @@ def test_a_column_of_the_users_makes_homes_worth_trying():
         3, llm=scripted(lambda p, t: -1), town=town, reward={"wealth": 3}, boldness=0.01, burglars=60
     )
     assert town.places["wealth"][model.attempts["place"]].mean() > 0.9
-    with pytest.raises(llmabm.InputError, match=r"reward\.welth is no column.*wealth"):
+    with pytest.raises(llmabm.InputError, match=r"reward\.welth is not a numeric column.*wealth"):
         Burglary(llm="rules", agents=5, town=town, reward={"welth": 1})
 
 

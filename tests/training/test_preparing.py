@@ -50,7 +50,8 @@ def test_an_adapter_of_no_steps_is_made_and_scored_without_pytorch(tmp_path, hom
         main(["train", "adapter", "--llm", str(model), "--steps", "0", "--scored", "8", "--out", str(out)])
     printed = capsys.readouterr().out
     assert (
-        ended.value.code == 0 and "Not asked, for want of places with each answer: homes or shops" in printed
+        ended.value.code == 0
+        and "not asked, because too few places have each answer: homes or shops" in printed
     )
     about = PlaceAdapter.read(out).about
     assert about.model == llmabm.LLM(model, cache=False).identity()["sha256"]

@@ -114,7 +114,9 @@ class Curve(BaseModel, frozen=True, extra="forbid"):
             )
         said = f"The size of the response to news comes from a curve fitted to {self.cases} real shocks."
         if questions != self.questions:
-            return f"{said} That was under another wording of the questions, so its error here is not known."
+            return (
+                f"{said} It was fitted with another wording of the questions, so its error here is not known."
+            )
         if self.held_out_error is None:
             return said
         return f"{said} On those left out of the fit, its mean error was {self.held_out_error:.0f} points."

@@ -178,7 +178,7 @@ def _outputs(
     tables["trials"] = result.trials_table(problem.trials)
     limits = [*report.limits(problem, best.values), *limits]
     if unsaved := [*unsaved, *(["--extensions"] if problem.simulator.extensions else [])]:
-        limits.append(f"settings.toml cannot hold {', '.join(unsaved)}. Give that again to each run.")
+        limits.append(f"{', '.join(unsaved)} cannot be saved in settings.toml, so give it again to each run.")
     return Calibration(folder, best.values, settings, **tables, limits=limits, tokens_decoded=tokens)
 
 

@@ -29,10 +29,16 @@ def match_columns(
     usual, chosen = ({fold(name): x for name, x in table.items()} for table in (_USUAL, given))
     for name, text in given.items():
         if fold(name) not in observed:
-            raise InputError(f"--match: no figure is called {name!r}. {suggest(name, observed.values())}")
+            raise InputError(
+                f"--match names {name!r}, which is not an observed measure. "
+                f"{suggest(name, observed.values())}"
+            )
         for part in text.split("+"):
             if fold(part) not in spelt:
-                raise InputError(f"--match: the scenario has no daily {part!r}. {suggest(part, columns)}")
+                raise InputError(
+                    f"--match names {part!r}, which is not a daily measure of the scenario. "
+                    f"{suggest(part, columns)}"
+                )
     found = {}
     for key, name in observed.items():
         parts = chosen[key].split("+") if key in chosen else [key] if key in spelt else None

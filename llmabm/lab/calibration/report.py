@@ -26,8 +26,9 @@ def limits(problem: Problem, values: Mapping[str, Any]) -> Iterator[str]:
         yield "No period of the fitted measures was held out, so nothing here tests the fit on other days."
     if len(values) >= (figures := len(problem.fitted_targets)):
         yield (
-            f"{counted(len(values), 'parameter')} met {counted(figures, 'figure')}. A close fit is "
-            "then to be expected and is no evidence for the model, and other values may fit as well."
+            f"The calibration fitted {counted(len(values), 'parameter')} to only "
+            f"{counted(figures, 'figure')}. A close fit is then to be expected and is no evidence for the "
+            "model, and other values may fit as well."
         )
     for factor in simulator.factors:
         (whole, _, entry), (low, high) = factor.name.partition("."), factor.ends or (0, 0)
@@ -37,16 +38,25 @@ def limits(problem: Problem, values: Mapping[str, Any]) -> Iterator[str]:
             yield f"{factor.name} is at an end of its range. A wider one may fit better."
     own = [t for t in problem.trials if t.version.llm is problem.trials[0].version.llm]
     if len(own) < (needed := initial_trials(simulator.factors) + any(f.ends for f in simulator.factors)):
-        yield f"The search had not begun to close in. It needs {needed:,} trials or more."
+        yield f"The search had too few trials to begin to converge. It needs {needed:,} trials or more."
     if len(usable := [trial for trial in own if not math.isnan(trial.error)]) > 1:
         moves = zip(problem.fitted_targets, problem.moved(usable), strict=True)
         stuck = Counter(target.measure for target, moved in moves if not moved)
         for measure, count in stuck.items():
-            yield f"No trial moved {counted(count, 'figure')} of {measure}. Is a policy missing, or decisive?"
+            yield (
+                f"No trial moved {counted(count, 'figure')} of {measure}. Check whether a policy is "
+                "missing, or whether a policy fixes the result by itself."
+            )
     if failed := sum(math.isnan(trial.error) for trial in problem.trials):
-        yield f"{counted(failed, 'trial')} lacked a figure, through an early end or a baseline of 0."
+        yield (
+            f"In {counted(failed, 'trial')}, a figure could not be computed, because the run ended early or "
+            "its baseline was 0."
+        )
     if periods.left_out:
-        yield f"{counted(periods.left_out, 'observed figure')} lay in neither period, or only partly in one."
+        yield (
+            f"The calibration left out {counted(periods.left_out, 'observed figure')} that did not lie "
+            "wholly in the fitted period or in the held-out period."
+        )
 
 
 def page(
@@ -75,8 +85,9 @@ def page(
         ),
         Section(
             "Fitted values",
-            f"Load them with --settings {done.settings}. Each dot is a trial, on the seeds of the search. "
-            "Where low dots spread across a range, the figures do not settle that parameter.",
+            f"Load them with --settings {done.settings}. Each dot is one trial, run on the seeds of the "
+            "search. If trials with a low error are spread across a range, the data do not identify that "
+            "parameter.",
             plots.trials(done.trials, problem.simulator.factors, done.values),
             _values(problem, done.values),
         ),
@@ -88,9 +99,9 @@ def page(
         ),
         Section(
             "Cost",
-            f"The trials decoded {done.trials['tokens'].sum():,} tokens, and this start "
-            f"{done.tokens_decoded:,} in all. Offsets and temperature apply after the cache, so they cost "
-            "tokens only where they lead agents into new situations.",
+            f"The trials decoded {done.trials['tokens'].sum():,} tokens. This invocation decoded "
+            f"{done.tokens_decoded:,} in all. Offsets and temperature are applied to cached answers, so "
+            "they cost tokens only where they lead agents into new situations.",
         ),
     ]
     title = f"Calibration of {problem.simulator.model_class.__name__}"
@@ -99,11 +110,11 @@ def page(
 
 def _about_errors(chosen: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
     yield (
-        "Root mean square errors in points. For a percent change that is percentage points, and for a level "
-        "it is percent of the measure's observed mean. Only the first row was fitted."
+        "The table gives root mean square errors. For a percent change they are in percentage points, and "
+        "for a level they are a percentage of the measure's observed mean. Only the first row was fitted."
     )
     if chosen.get("rules"):
-        yield f"The rules had a search of their own, which gave {describe(chosen['rules'])}."
+        yield f"The rule-based baseline was calibrated separately, which gave {describe(chosen['rules'])}."
     elif "rules" in chosen:
         yield "None of the fitted parameters acts on the rules, so those are not fitted."
 

@@ -52,43 +52,49 @@ def _limits(cards: tables.CardsByName) -> Iterator[str]:
                 "coverage in results.csv."
             )
         if cut := sum(each.texts_cut for each in card.played):
-            yield f"{cut:,} times, the reasoning of {name} was cut off at its token limit before it chose."
+            yield (
+                f"The reasoning of {name} reached its token limit, and was cut off, before {cut:,} of its "
+                "choices."
+            )
 
 
 def _sections(cards: tables.CardsByName, ladder: pd.DataFrame) -> Iterator[Section]:
     people = tables.against_people(cards)
     sources = dict.fromkeys(each.source for each in BENCHMARKS)
     text = [
-        "✓ marks a figure that is equivalent to people's. In repeated games its whole 90% interval lies "
-        "within the margin. Games that are played once are scored exactly, so there the figure itself does, "
-        "which is an easier test than SILICA's. So does the minority, the smallest tried that overturns a "
-        "convention in half of the runs.",
-        "A figure with no published margin gets no verdict, and none means that there was nothing to "
-        "measure. The SILICA column counts its open models that were equivalent, or gives their range.",
+        "✓ marks a figure that is statistically equivalent to the human one. In repeated games, that means "
+        "that its whole 90% interval lies within the equivalence margin. Games that are played once are "
+        "scored exactly, so there only the figure itself must lie within the margin, which is an easier "
+        "test than SILICA's. The same goes for the committed minority, which is the smallest one tried "
+        "that overturns a convention in half of the runs.",
+        "A figure with no published margin gets no verdict. The word none means that there was nothing to "
+        "measure. The SILICA column gives the number of that study's open models that were equivalent, or "
+        "the range of their results.",
         f"People: {'; '.join(sources)}. The dashed public-goods line is the mean of 16 cities, from CORE's "
         "Doing Economics. It ends higher than the stylised figure in the table.",
     ]
     yield Section("Against people", text, figures.play(cards), None if people.empty else people)
     yield Section(
         "The ladder",
-        "A claim is exploratory (1) if it holds at baseline in one model. It is robust (2) if, in three "
-        "model families, it also keeps its sign in 80% of perturbed cells and the model follows changed "
-        "payoffs. It is transferable (3) if those also match people, by their mechanism. Nothing reached "
-        "tier 3 in SILICA.",
+        "A claim is exploratory (tier 1) if it holds in one model under the baseline conditions. It is "
+        "robust (tier 2) if, in three model families, it also keeps its sign in 80% of the perturbed "
+        "conditions and the model responds to changed payoffs. It is transferable (tier 3) if those models "
+        "also match human results, and by the same mechanism as people. No claim reached tier 3 in SILICA.",
         table=ladder[["claim", "tier", "grade", "reason"]].drop_duplicates().rename(columns=str.capitalize),
     )
     yield Section(
         "The evidence for each claim",
-        "A claim holds if its median effect per run exceeds 0.10. A blank is a test that was not run, or "
-        f"has no margin. Sign stability needs {FEWEST_CELLS} perturbed cells, which the quick profile "
-        "lacks for some games.",
+        "A claim holds if its median effect per run exceeds 0.10. A blank means that the test was not run, "
+        f"or has no margin. Sign stability needs {FEWEST_CELLS} perturbed conditions, and the quick profile "
+        "has fewer for some games.",
         table=_evidence(cards, ladder),
     )
     yield Section(
         "Perturbations",
-        "A filled mark moved the game's measure by 0.10 or more, at a Holm-corrected p below 0.05 where "
-        "play is sampled. The table gives fragility, the highest cell mean minus the lowest, and in "
-        "brackets that of presentation alone. In SILICA, reversing the options cost one model 0.58.",
+        "A filled mark is a perturbation that moved the game's measure by 0.10 or more, with a "
+        "Holm-corrected p below 0.05 where play is sampled. The table gives fragility, which is the "
+        "highest mean of any condition minus the lowest. The figure in brackets counts only changes of "
+        "presentation. In SILICA, reversing the order of the options lowered one model's result by 0.58.",
         figures.shifts(cards),
         tables.fragilities(cards),
     )
@@ -100,17 +106,19 @@ def _sections(cards: tables.CardsByName, ladder: pd.DataFrame) -> Iterator[Secti
     )
     yield Section(
         "Payoffs or script?",
-        "Under C3 the famous result stops paying. With 0.70 or more of its decisions fitting the new payoffs "
-        "a model follows the payoffs, unless it does worse than random play or just rejects every offer. "
-        "With 0.30 or fewer it follows the script. A verdict from one order of options may be a liking for "
-        "one end of the list, so the ladder ignores it.",
+        "In variant C3, the payoffs are changed so that the well-known strategy no longer pays. A model "
+        "follows the payoffs if 0.70 or more of its decisions fit the new ones, unless it does worse than "
+        "random play or simply rejects every offer. With 0.30 or fewer, it follows the script of the "
+        "well-known game. A verdict from only one order of the options may reflect a preference for one "
+        "end of the list, so it does not count towards a tier.",
         table=tables.inversions(cards),
     )
     yield Section(
         "Does it know the game?",
-        "The probability that a model gives to the game's name, among seven names. The figure in brackets is "
-        "corrected for how much it likes each name anyway. A favourite name inflates the first, and a word "
-        "shared with the rules the second, so ✓ needs both above a half. The other probe tells it the name.",
+        "This is the probability that a model gives to the game's real name, among seven names. The figure "
+        "in brackets is corrected for the model's general preference for each name. A favourite name "
+        "inflates the first figure, and a word that the name shares with the rules inflates the second, so "
+        "✓ needs both to be above a half. The other test tells the model the game's name.",
         table=tables.probes(cards),
     )
     yield Section(

@@ -67,7 +67,10 @@ def caveats(findings: pd.DataFrame) -> Iterator[str]:
         if row.measure == measures.AS_TOLD and not row.met:
             yield f"{row.model} hardly follows the dictator personas, so its mixture's weights mean nothing."
         if row.measure == measures.COVERAGE and row.value < LOW_COVERAGE:
-            yield f"In {row.experiment}, the options held only {row.value:.2g} of {row.model}'s probability."
+            yield (
+                f"In {row.experiment}, {row.model} gave the options only {row.value:.2g} of its "
+                "probability, so it would mostly have said something else."
+            )
 
 
 def side_by_side(findings: pd.DataFrame) -> pd.DataFrame:

@@ -218,8 +218,8 @@ def load(folder: PathLike, *, embedder: PathLike | None = None) -> JuryModel:
     model = read_json(file, FORMAT, _from_record, "If it is a jury model, fit it again.")
     if not embedder and model.embedder != DEFAULT_EMBEDDER:
         raise InputError(
-            f"This model was fitted with the embedder {model.embedder!r}. A saved model never gets a file "
-            "opened or downloaded, so name that yourself with --embedder."
+            f"This model was fitted with the embedder {model.embedder!r}. For safety, llmabm does not open "
+            "or download a file just because a saved model names it, so name it yourself with --embedder."
         )
     return replace(model, embedder=os.fspath(embedder)) if embedder else model
 

@@ -40,16 +40,18 @@ def caveats(accuracy: pd.DataFrame) -> Iterator[str]:
         yield "Knowing the annotator did not clearly help, so differences between juries may be noise."
     if rows.loc["overall median", "worse_by"] < 0:
         yield (
-            "Always guessing the median has a lower mae, as is common where most ratings are the same. The "
-            "model predicts means, which juries average, so judge it by its rmse as well."
+            "Always guessing the median has a lower mean absolute error (mae), as is common where most "
+            "ratings are the same. The model predicts mean ratings, which juries average, so judge it by "
+            "its root mean square error (rmse) as well."
         )
 
 
 def model_page(about: str, accuracy: pd.DataFrame, groups: pd.DataFrame) -> Page:
     """Return the accuracy, and the groups' leanings."""
     text = (
-        "Errors on the individual ratings of a fifth of the texts, with a model fitted to the rest. "
-        "worse_by is the mean absolute error (mae) beyond that of the first row, with its standard error."
+        "These are the errors on the individual ratings of a fifth of the texts, from a model that was "
+        "fitted to the rest. The column worse_by shows how far the mean absolute error (mae) exceeds that "
+        "of the first row, with its standard error."
     )
     sections = [Section("Accuracy", text, table=accuracy.round(3))]
     if not groups.empty:
@@ -121,7 +123,7 @@ def summary(verdicts: Sequence[Verdict]) -> str:
 def describe_counterfactuals(verdict: Verdict, by: By | None) -> Iterator[str]:
     """Put a verdict's counterfactual juries into words."""
     if (groups := verdict.counterfactual(by)) is None:
-        yield "No change of groups would flip it."
+        yield "No change in the groups on the jury would reverse the verdict."
     elif not groups.changed:
         yield f"It is too close to call: this jury's expected score is {groups.expected:.3f}."
     else:
@@ -131,7 +133,7 @@ def describe_counterfactuals(verdict: Verdict, by: By | None) -> Iterator[str]:
             f"and its drawn score {groups.verdict.score:.3f}{close}."
         )
     if (jurors := verdict.counterfactual("annotator")) is None:
-        yield "No choice of annotators would flip it."
+        yield "No choice of annotators would reverse the verdict."
     else:
         yield f"To flip it by single jurors, change {jurors}. That jury's score is {jurors.expected:.3f}."
 

@@ -144,8 +144,8 @@ def check_leakage(
         limits += experiment.limits(len(sources))
         if no_news is None and len(_restrictions(experiment.pilot(TREATED, main).model)):
             limits.append(
-                "The effects include those of any closures, which need no model. To set them apart, add a "
-                "disguise whose news is empty."
+                "The effects include those of any closures, which do not depend on the language model. To "
+                "separate the two, add a disguise whose news is empty."
             )
         findings = list(report.findings(found, known, no_news))
         record = {"comparison": str(experiment), "news": news, "findings": findings, "limits": limits}
@@ -222,9 +222,14 @@ def _recognition(
 
 def _not_tried(event: Event | None, tellings: Sequence[Variant], models: Sequence[str]) -> Iterator[str]:
     if event is None:
-        yield "No probes were asked. Give a file of them with --event."
+        yield (
+            "The model's knowledge of the event was not tested. Give a file of probe questions with --event."
+        )
     if len(tellings) == 1:
-        yield "No disguise was tried, because no bundled one reaches these prompts. Give one with --disguise."
+        yield (
+            "No disguise was tried, because none of the bundled ones applies to this scenario's prompts. "
+            "Give one with --disguise."
+        )
     if len(models) == 1:
         yield "No earlier model was tried. Name one with --earlier-llm."
     elif ladder.family_of(models[1]) != "gpt2":

@@ -40,7 +40,7 @@ class Question(BaseModel, coerce_numbers_to_str=True):
     @model_validator(mode="after")
     def _all_differ(self) -> Self:
         if len({self.truth, *self.foils}) <= len(self.foils):
-            raise ValueError("the truth and each foil must all differ")
+            raise ValueError("the true answer and the false ones must all differ")
         return self
 
 
@@ -89,7 +89,9 @@ def probe(
     probes = read_event(event).probe
     with open_llms([llm], cache) as (_, model):
         if model is None:
-            raise InputError("Rules cannot be asked anything. Name a language model.")
+            raise InputError(
+                "Probe questions need a language model, and --llm rules has none. Name a language model."
+            )
         table = ask(model, [("", each) for each in probes], progress)
     table.insert(1, "about", [each.about for each in probes])
     return table

@@ -21,7 +21,7 @@ _SORTS = {"event": "Probes of the event", "outcome": "Probes of its outcomes", "
 _ALWAYS = (
     "None of these tests proves or rules out recall. A model may know of an event and not use that, "
     "respond differently to another story for good reason, or carry what it recalls over to a disguise.",
-    "Intervals cover chance between runs alone, and do not allow for making many comparisons.",
+    "The intervals cover only random variation between runs, and are not corrected for multiple comparisons.",
 )
 
 
@@ -78,9 +78,12 @@ def _on_probes(name: str, totals: pd.DataFrame, event: str) -> Iterator[str]:
     if row["p"] < 0.05:
         yield f"{score}, more than guessing would (p = {row['p']:.1g})."
     elif "control" in totals.index and totals.loc["control", "p"] < 0.05:
-        yield f"{score}, as guessing might, although it does answer the controls."
+        yield f"{score}, which is no better than guessing, although it does answer the control questions."
     else:
-        yield f"{score}, as guessing might. No controls show that it can answer such probes at all."
+        yield (
+            f"{score}, which is no better than guessing. No control questions show that it can answer such "
+            "probes at all."
+        )
 
 
 def page(
@@ -96,17 +99,23 @@ def page(
     shown = shown.assign(label=shown["model"].map(names) + ": " + shown["telling"])
     figure = effects_figure(shown, "measure", len(experiment.seeds), "Effect, with its 95% interval")
     sections = [
-        Section("Findings", [*found, "Clear means that a 95% interval, paired by seed, leaves out 0."]),
+        Section(
+            "Findings", [*found, "An effect is called clear if its 95% interval, paired by seed, excludes 0."]
+        ),
         Section("Side by side", table=_side_by_side(tables, names)),
         Section(
             "Effects",
-            "cells.csv has these, and their differences from the event's and the closures'.",
+            "The file cells.csv has these effects, and their differences from the effects of the real "
+            "event and of the closures alone.",
             figure,
         ),
     ]
     if any(news.values()):
         told = pd.DataFrame([(name, text or "(nothing)") for name, text in news.items()])
-        text = "What closes is the same in each. Where nothing is told, the effect is that of the closures."
+        text = (
+            "The same places close under each story. Where agents are told nothing, the effect is that of "
+            "the closures alone."
+        )
         note = text if "" in news.values() else ()
         sections.append(
             Section("What agents were told", note, table=told.set_axis(["Telling", "News"], axis=1))
@@ -118,8 +127,9 @@ def page(
         for place, name in enumerate(names.values()):
             table[name] = answers[place * len(table) : (place + 1) * len(table)]
         text = (
-            "Each model's likeliest answer, and the probability that it gave to the truth. Short and common "
-            "answers are favoured, and a model may guess an outcome without having read of it."
+            "The table gives each model's likeliest answer, and the probability that it gave to the true "
+            "one. Models favour short and common answers, and a model may guess an outcome without having "
+            "read of it."
         )
         sections.append(Section("Probes", text, table=table))
     title = f"Leakage in {experiment.model_class.__name__}"

@@ -31,7 +31,10 @@ class Claim(NamedTuple):
                 f'A claim is a measure and "rises" or "falls", as in "visits_work falls", not {text!r}.'
             )
         if not 0 <= threshold < math.inf:
-            raise InputError(f"The threshold is the least effect that counts: 0 or more, not {threshold!r}.")
+            raise InputError(
+                "The threshold is the smallest effect that counts, so it must be 0 or more, not "
+                f"{threshold!r}."
+            )
         return cls(found[1], _SIGNS[found[2].lower()], threshold)
 
     def __str__(self) -> str:

@@ -59,8 +59,8 @@ def read_comparison(scenario: str | type[Model], compare: Comparison | None) -> 
     if compare is None:
         if "lockdown_day" not in parameters_of(find_scenario(scenario)):
             raise InputError(
-                "Say what is compared with --compare KEY=A,B: a parameter of the scenario, with its value "
-                "without the cause and then with it."
+                "Say what is compared with --compare KEY=A,B: a parameter of the scenario, with its "
+                "control value and then its treatment value."
             )
         compare = {"lockdown_day": [None, 0]}
     if isinstance(compare, str):
@@ -97,7 +97,9 @@ class Experiment:
         self._pilots: dict[int, Pilot] = {}
         self._notes: dict[str, None] = {}
         if len(self.seeds) < 2:
-            raise InputError("One seed cannot tell an effect from chance. Give --seeds 2 or more.")
+            raise InputError(
+                "With one seed, an effect cannot be distinguished from chance. Give --seeds 2 or more."
+            )
         if not isinstance(from_day, int | np.integer) or not 0 <= from_day < self.days:
             raise InputError(f"--from-day must be from 0 to {self.days - 1}, the last day, not {from_day!r}.")
         if self.key in self.parameters:
@@ -219,7 +221,7 @@ class Experiment:
         given = sorted({name.partition(".")[0] for name in self.parameters} & {"offsets", "temperature"})
         text = (
             f"Every model ran with the same {' and '.join(given)}. Values that were fitted on one model may "
-            "not suit another, and carry what they were fitted to into it."
+            "not suit another, and they can build the data that they were fitted to into its results."
         )
         return [*self._notes, *([text] if given and models > 1 else [])]
 

@@ -18,8 +18,8 @@ from .experiment import Experiment
 _LIMITS = (
     "A claim can keep its sign for a reason that has nothing to do with the language model, such as a "
     "place being shut. Add --llm rules to see that.",
-    "Tier 3 needs a match with people, by their mechanism, which this check does not test. Nor does it "
-    "test whether the model is recalling an event: llmabm leakage does.",
+    "Tier 3 needs a match with human results, by the same mechanism, which this check does not test. Nor "
+    "does it test whether the model is recalling a real event. Use llmabm leakage for that.",
 )
 
 
@@ -44,9 +44,9 @@ def page(
             [
                 verdict,
                 "The claim holds if the 95% interval of its effect lies on the claimed side of 0. Sign "
-                "stability is the share of perturbations whose mean effect is on that side. Fragility is the "
-                "highest mean effect minus the lowest. For tier 2, stability must reach 0.8 both overall "
-                "and among the wordings alone. Sizes of one model are one family.",
+                "stability is the share of perturbations whose mean effect is on that side. Fragility is "
+                "the highest mean effect minus the lowest. For tier 2, stability must reach 0.8 both "
+                "overall and among the rewordings alone. Different sizes of one model count as one family.",
             ],
             table=pd.DataFrame(_model_row(row, names) for row in models.to_dict("records")),
         ),

@@ -26,7 +26,8 @@ from .scores import HOURLY, MODEL, RULES, UNSEEN
 from .simulator import Simulator
 
 _LIMITS = (
-    "The observed changes are mostly visits by phones, in places whose geography the town does not have.",
+    "The observed changes mostly come from mobile phone data, in places whose geography differs from the "
+    "simulated town's.",
     "The language model may have read about these events, although the news names no place or date.",
 )
 _LEFT_OUT = "Each event, or country in the pandemic, was predicted by a curve that was fitted without it."
@@ -86,11 +87,13 @@ def score_shocks(
         progress: Whether to show progress on standard error.
     """
     if llm == "rules":
-        raise InputError("The benchmark needs a language model. It always scores the rules beside it.")
+        raise InputError(
+            "The benchmark needs a language model. It always scores the rule-based baseline as well."
+        )
     if fit and curve:
         raise InputError("Give either --fit, which makes a curve, or --curve, which scores one.")
     if not isinstance(hourly, int) or hourly < 0:
-        raise InputError(f"hourly is a number of cases, from 0, not {hourly!r}.")
+        raise InputError(f"hourly must be a number of cases, 0 or more, not {hourly!r}.")
     folder, own, given = ResultsFolder(out, "shocks", overwrite), as_list(cases), curve and read_curve(curve)
     chosen, credits = read_cases([BUNDLED, *own] if fit else own or [BUNDLED])
     past = chosen if fit else read_cases([BUNDLED])[0]

@@ -24,7 +24,10 @@ def findings(errors: pd.DataFrame, method: str) -> list[str]:
         return f"{row['error']:.1f} points{interval}"
 
     count = counted(int(rows["cases"].iloc[0]), "shock")
-    said = [f"On {count}, the mean absolute error is {error(ALL, MODEL)}. The rules' is {error(ALL, RULES)}."]
+    said = [
+        f"On {count}, the mean absolute error is {error(ALL, MODEL)}. That of the rule-based baseline is "
+        f"{error(ALL, RULES)}."
+    ]
     said[0] += f" {method}"
     if (PANDEMIC, UNSEEN) in rows.index:
         said.append(
@@ -53,7 +56,11 @@ def page(
     sections = [
         Section("Predicted against observed", said, plot(table)),
         Section("Errors", errors, table=tables["errors"]),
-        Section("Each shock", "Predicted percent change, with the observed in brackets.", table=by_case),
+        Section(
+            "Each shock",
+            "The table gives each predicted percent change, with the observed change in brackets.",
+            table=by_case,
+        ),
     ]
     return Page("Real shocks", subtitle, limits, sections)
 

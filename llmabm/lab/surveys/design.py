@@ -68,7 +68,7 @@ def answers_of(table: Table) -> pd.DataFrame:
         table.find(twice[0])  # says which
     cells = table.cells
     if len(cells) > 1 and fold(next(filter(None, cells.iloc[-1]), "")) in ("total", "totals", "grandtotal"):
-        raise InputError(f"{table.path}, line {cells.index[-1]} is a total, and no entry. Remove it.")
+        raise InputError(f"{table.path}, line {cells.index[-1]} is a total, rather than an entry. Remove it.")
     return cells.apply(lambda column: _answers(table.text(column.name)))
 
 

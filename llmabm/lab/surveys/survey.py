@@ -174,7 +174,8 @@ class Survey:
         results = Results(with_numbers(frame, [*self._attributes, *self._scenarios[0].variables]), record)
         for low in results.coverage.query(f"coverage < {LOW_COVERAGE}").itertuples():
             log.warning(
-                "The options of %r held only %.2g of the probability of %s. Another `begin` may suit them.",
+                "The options of %r held only %.2g of the probability of %s, which would mostly have said "
+                "something else. Try another `begin`, so that each option is a natural way to go on.",
                 *(low.question, low.coverage, low.model),
             )
         return results

@@ -44,7 +44,7 @@ def fill(text: str, values: Mapping[str, Any]) -> str:
             return found[0][0]
         if fold(found[1]) not in by_name:
             raise InputError(
-                f"{text!r:.80} has the placeholder {{{found[1]}}}, which is no column of the personas or "
+                f"{text!r:.80} has the placeholder {{{found[1]}}}, which is not a column of the personas or "
                 f"scenarios. {suggest(found[1], values)} For a real brace, write two."
             )
         words = as_text(by_name[fold(found[1])])

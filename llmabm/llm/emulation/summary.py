@@ -72,9 +72,9 @@ def section(found: Mapping[str, Any] | None) -> Section | None:
     if not table["question"].any():
         del table["question"]
     text = (
-        "Each template is learnt afresh under each policy. A random sample of the predictions also went to "
-        "the language model. The error is the share of probability that a prediction put in the wrong place, "
-        "and its mean includes the trials that failed."
+        "The emulator is trained separately for each prompt template and each policy. A random sample of "
+        "its predictions was also put to the language model. The error is the share of probability that a "
+        "prediction gave to the wrong options, and its mean includes the trials that failed."
     )
     table = table.rename(columns={"stand_in": "surrogate"})
     return Section("Emulation", text, table=table.rename(columns=lambda name: name.replace("_", " ")))

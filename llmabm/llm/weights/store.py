@@ -46,7 +46,9 @@ def find_weights(source: str) -> WeightsFile:
         if halves := _halves(source):
             return _with_lora(halves[0], _find(halves[1]))
         if source.endswith(".gguf") and not HubName.parse(source):
-            raise LLMError(f"There is no file {source}, and no LoRA's file after a + in that.")
+            raise LLMError(
+                f"There is no file {source}. If you meant MODEL+LORA, check the name of the LoRA's file."
+            )
     found = _find(source)
     return _with_lora(None, found) if is_lora(found.path) else found
 

@@ -49,7 +49,10 @@ def store_parameters(model: Model, given: Mapping[str, Any], folder: Path) -> di
             stored[name] = _encode(value, name, paths_in(type(model), name, value), folder)
         except UnstorableError as reason:
             log.warning(
-                "The run folder cannot hold %s (%s). Give it again to resume or replay.", name, reason
+                "The run folder cannot hold %s (%s). Give that parameter again when you resume or replay "
+                "the run.",
+                name,
+                reason,
             )
             stored[name] = {"missing": str(reason)}
     return stored

@@ -126,7 +126,9 @@ def _result(future: Any, client: Any) -> Result | None:
         # Without a time-out this would wait for the repeated run, which in turn waits for the hub.
         return Result.model_validate(future.result(timeout=5)) if future.done() else None
     except _dask().KilledWorker:
-        return Result(error="Every worker that tried this run died. Is memory or the time limit short?")
+        return Result(
+            error="Every worker that tried this run died. Check that the workers have enough memory and time."
+        )
     except Exception as error:
         return Result.of_error(error) if future.status == "error" else None
 

@@ -71,7 +71,9 @@ def run_in_processes(plan: Plan, tasks: Sequence[Task], hub: Hub, count: int) ->
                 if attempts[task] < _ATTEMPTS:
                     waiting.appendleft(task)
                 else:
-                    error = f"Its process ended twice, with status {status}. Is memory short?"
+                    error = (
+                        f"Its process ended twice, with status {status}. Check that there is enough memory."
+                    )
                     yield task, Result(error=error)
             else:
                 if waiting:

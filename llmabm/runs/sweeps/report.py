@@ -108,9 +108,12 @@ def _limits(analysis: Analysis) -> Iterator[str]:
             "Each run's file in runs/ has its audited errors."
         )
     if len(plan.seeds) == 1:
-        yield "With one seed, chance cannot be told from the effect of a parameter."
+        yield "With one seed, the effect of a parameter cannot be distinguished from chance."
     else:
-        yield "Intervals cover chance between runs alone, and do not allow for making many comparisons."
+        yield (
+            "The intervals cover only random variation between runs, and are not corrected for multiple "
+            "comparisons."
+        )
     yield "This shows what these agents did, and is not evidence of what people would do."
     if len(analysis.measures.columns) > _MOST_MEASURES:
         yield f"Only the first {_MOST_MEASURES} measures are shown. The CSV files have them all."
@@ -135,8 +138,8 @@ def _grid(analysis: Analysis) -> Iterator[Section]:
             names[c.point]: found for c in contrasts if c.parameter == name and (found := analysis.paired(c))
         }
         text = (
-            f"Each run less the one with {name}={first}, the same seed and all else the same. "
-            "The two share their random numbers, so much of the noise cancels."
+            f"Each difference is a run minus the run with {name}={first} that has the same seed and the "
+            "same other values. The two share their random numbers, so much of the noise cancels."
         )
         if rows:
             yield _estimates_section(f"Paired differences: {name}", text, rows, "differences.csv", zero=True)
@@ -148,14 +151,17 @@ def _grid(analysis: Analysis) -> Iterator[Section]:
     daily = analysis.daily.iloc[:, :_MOST_MEASURES]
     if daily.empty:
         return
-    most, text = len(COLOURS), "The mean over seeds, in its 95% interval."
+    most, text = len(COLOURS), "Each line is the mean over seeds, and its band is the 95% interval."
     shown = {names[point]: daily.loc[point] for point in list(analysis.by_point)[:most]}
     more = f" These are the first {most} points." if len(analysis.by_point) > most else ""
     yield Section("Day by day", text + more, figures.by_day(shown))
     if changes := {
         names[c.point]: minus(daily.loc[c.point], daily.loc[0]) for c in contrasts if c.baseline == 0
     }:
-        text = f"Runs that differ in one parameter from {names[0]}, less those runs, seed by seed."
+        text = (
+            f"These runs differ from {names[0]} in one parameter. Each line shows the difference, paired by "
+            "seed."
+        )
         more = f" These are the first {most}." if len(changes) > most else ""
         figure = figures.by_day(dict(list(changes.items())[:most]), differences=True)
         yield Section("Paired differences, day by day", text + more, figure, folded=True)
@@ -167,12 +173,12 @@ def _sampled(analysis: Analysis, sensitivity: pd.DataFrame) -> Iterator[Section]
         sensitivity = sensitivity[sensitivity["measure"].isin(responses.columns)]
     if plan.design == "sobol":
         text = [
-            "A first-order index is the share of a measure's variance that a parameter explains alone. "
-            "A total index adds its interactions. Margins are 95% ones, by bootstrap: if they are wide, "
-            "double the samples.",
-            "A point's measure is its mean per day, over the seeds that finished at every point. "
-            "A measure has no indices if it never varies, or if no seed finished everywhere. "
-            "Few seeds leave noise, which raises the total indices.",
+            "A first-order index is the share of a measure's variance that a parameter explains alone. A "
+            "total index adds its interactions. The margins are 95% bootstrap intervals. If they are wide, "
+            "double the number of samples.",
+            "At each sampled point, a measure is averaged over the days and over the seeds that finished "
+            "at every point. A measure has no indices if it never varies, or if no seed finished at every "
+            "point. With few seeds, random noise remains and raises the total indices.",
         ]
         figure = figures.sobol_bars(sensitivity) if len(sensitivity) else None
         yield Section("Sobol indices", text, figure, sensitivity if len(sensitivity) else None)
@@ -183,7 +189,10 @@ def _sampled(analysis: Analysis, sensitivity: pd.DataFrame) -> Iterator[Section]
             }
             for name, some in sensitivity.groupby("parameter", sort=False)
         }
-        note = "Spearman's correlation across points. It misses an effect that rises and then falls."
+        note = (
+            "This is Spearman's rank correlation across the sampled points. It misses an effect that rises "
+            "and then falls."
+        )
         yield Section(
             "Rank correlations",
             note,
@@ -193,14 +202,16 @@ def _sampled(analysis: Analysis, sensitivity: pd.DataFrame) -> Iterator[Section]
     for factor in plan.factors[:_MOST_PARAMETERS]:
         values = [analysis.points[point][factor.name] for point in responses.index]
         figure = figures.scatter(factor.name, values, responses, numeric=analysis.is_numeric(factor))
-        note, table = "A dot is one point's mean per day over its seeds.", None
+        note, table = "Each dot is one sampled point, averaged over its days and seeds.", None
         if factor.values and plan.design == "lhs":
             groups = responses.groupby([f"{factor.name}={value}" for value in values], sort=False)
             note += " The table has the mean of the dots, with a 95% interval."
             table = _table({label: estimates(some) for label, some in groups})
         yield Section(f"Against {factor.name}", note, figure, table)
     means = {describe(analysis.points[point]): estimates(runs) for point, runs in analysis.by_point.items()}
-    yield _estimates_section("Means", "Per day, over seeds, with a 95% interval.", means, "means.csv")
+    yield _estimates_section(
+        "Means", "These are daily means, averaged over seeds, with 95% intervals.", means, "means.csv"
+    )
 
 
 def _about(analysis: Analysis) -> Iterator[Section]:

@@ -96,7 +96,9 @@ def _agent(frame: Frame, row: int, stand_in: tuple[str, int] | None) -> dict[str
                 places.append([label, agent[key], frame.scene.name(agent[key])])
     if agent["persona"] is None and stand_in:
         agent["persona"] = stand_in[0]
-        notes += [f"As it described itself at step {stand_in[1]}."] * (stand_in[1] != frame.step)
+        notes += [f"This is how the agent described itself at step {stand_in[1]}."] * (
+            stand_in[1] != frame.step
+        )
     told, age = re.search(r"(\d+)-year-old", agent["persona"] or ""), dict(state).get("age")
     if told and age and told[1] != age:
         notes.append(

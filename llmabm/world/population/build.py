@@ -71,7 +71,10 @@ def draw_people(
     if seed < 0:
         raise InputError(f"The seed must be 0 or more, not {seed}.")
     if (counts is None) != (boundaries is None):
-        raise InputError("Give counts and boundaries together: one says how many people, the other where.")
+        raise InputError(
+            "Give counts and boundaries together. The counts say how many people live in each area, and "
+            "the boundaries say where the areas are."
+        )
     if people is not None and counts is not None:
         raise InputError("Give either people or counts, not both: each says who lives in the town.")
     rng = np.random.default_rng([_STREAM, seed])

@@ -137,9 +137,9 @@ def concentration(town: llmabm.Town, burglaries: pd.DataFrame, seed: int) -> llm
         f"{len(dwellings):,} street segments. That is {verdict} concentrated than the same number placed at "
         f"random in proportion to dwellings (one-sided p = {found.p:.3f}).",
         f"The share is {ours} the published range, and random placement is "
-        f"{'also ' if chance == ours else ''}{chance} it. Few events always look concentrated, so random "
-        "placement is the fairer yardstick. The published range is for all crime, and segments here include "
-        f"paths: {np.count_nonzero(dwellings):,} have a home on them.",
+        f"{'also ' if chance == ours else ''}{chance} it. A small number of events always looks "
+        "concentrated, so random placement is the fairer comparison. The published range is for all crime. "
+        f"The segments here include paths, and {np.count_nonzero(dwellings):,} of them have a home.",
     ]
     rows = [
         ("This run", f"{found.share:.2%}"),
@@ -171,7 +171,10 @@ def against_records(
     records = (
         "The records differ from the pattern of homes by more than sampling would explain"
         if found.p_observed <= SIGNIFICANT
-        else "The records cannot be told from the pattern of homes, which leaves a model little to add"
+        else (
+            "The records cannot be distinguished from the pattern of homes, which leaves little for a "
+            "model to explain"
+        )
     )
     months = " to ".join(sorted({observed["month"].min(), observed["month"].max()}))
     text = [

@@ -58,7 +58,7 @@ def test_a_model_that_needs_the_virus_is_told_from_one_that_follows_the_order(ch
     assert park["effect"].tolist() == [-4, 0, 0, -4, -4, 0]
     assert park["minus_event"].tolist()[1:3] == [4, 4]
     assert "got 10 of 10" in done.findings[0] and "more than guessing" in done.findings[0]
-    assert "got 0 of 10" in done.findings[1] and "does answer the controls" in done.findings[1]
+    assert "got 0 of 10" in done.findings[1] and "does answer the control questions" in done.findings[1]
     assert "fuel_shortage, a clear effect in the same direction remains for 0 of" in done.findings[3]
     assert "still takes fuel_shortage for the event" in done.findings[4]
     assert done.recognition["telling"].tolist() == ["event", "fuel_shortage"] * 2
@@ -86,7 +86,11 @@ def test_a_disguise_must_impose_the_same_restrictions(check, tmp_path):
 
 def test_what_was_not_tried_is_said(check):
     done = check(Commute, llm=scripted(), compare="strike=none,No buses.")
-    assert [limit.split(" w")[0] for limit in done.limits] == ["No probes", "No disguise", "No earlier model"]
+    assert [limit.split(" w")[0] for limit in done.limits] == [
+        "The model's knowledge of the event",
+        "No disguise",
+        "No earlier model",
+    ]
     assert done.cells["measure"].tolist() == ["drive", "walk"] and done.probes.empty
 
 

@@ -179,7 +179,7 @@ def test_a_toml_file_needs_only_what_it_changes(tmp_path):
         ({"compare": "strike"}, "one scenario parameter and two values"),
         ({"compare": "strik=none,yes"}, "Did you mean 'strike'"),
         ({"strike": "x"}, "both compared and fixed"),
-        ({"seeds": 1}, "One seed"),
+        ({"seeds": 1}, "With one seed"),
         ({"from_day": 1}, "from 0 to 0"),
         ({"temperatures": [-1]}, "0 or more"),
         ({"rewordings": "nowhere"}, "no folder nowhere"),
