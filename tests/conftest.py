@@ -110,6 +110,12 @@ def fetched_embedder(_embedder_files, monkeypatch):
     monkeypatch.setattr("llmabm.llm.embedder.find_files", lambda name, files: _embedder_files)
 
 
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Build a report's figures but do not draw them, which takes seconds for a sweep of a town."""
+    monkeypatch.setattr("llmabm.report.page._png", lambda figure: "")
+
+
 @pytest.fixture(scope="session")
 def _drawings():
     return {}

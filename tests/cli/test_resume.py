@@ -6,8 +6,6 @@ from killing import approve, outputs
 
 from llmabm.cli.main import main
 
-pytestmark = pytest.mark.usefixtures("drawn_once")
-
 OWN = """
 import os, llmabm
 
@@ -52,6 +50,7 @@ def test_a_failed_run_says_how_to_go_on_and_that_works(tmp_path, monkeypatch, ca
     assert "diverges at step 0, on day 0. The day's word was 'same'" in capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_the_options_of_the_extension_loop_reach_the_run(tmp_path, capsys):
     approve(tmp_path / "first")
     options = ["--llm", "rules", "--agents", 5, "--days", 1, "--out", tmp_path / "run", "--review", "auto"]

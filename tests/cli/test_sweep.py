@@ -7,8 +7,6 @@ import pytest
 
 from llmabm.cli.main import main
 
-pytestmark = pytest.mark.usefixtures("drawn_once")
-
 OWN = """
 import os, time
 import llmabm
@@ -41,6 +39,7 @@ def status(*arguments):
 
 
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -signal.SIGKILL), (signal.SIGTERM, 130)])
+@pytest.mark.usefixtures("undrawn")
 def test_a_stopped_sweep_goes_on_where_it_was(walk, tmp_path, monkeypatch, capsys, stop, code):
     arguments = [*walk, "--vary", "size=1,2", "--seeds", "3"]
     monkeypatch.setenv("WALK_WAITS_AT", "3")

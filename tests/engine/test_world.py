@@ -22,8 +22,6 @@ from llmabm.models.burglary import Burglary
 from llmabm.models.lockdown import Lockdown, Resident
 from llmabm.world.areas import Area
 
-pytestmark = pytest.mark.usefixtures("drawn_once")
-
 EXAMPLES = Path(lockdown.__file__).with_name("examples")
 BEHAVIOURS = pytest.mark.parametrize("behaviour", ["habits", "hourly"])
 
@@ -563,6 +561,7 @@ def test_burglars_live_through_a_flood_and_the_pilot_does_not():
         ("fuel", "out_of_fuel", "tank", [100, 2]),
     ],
 )
+@pytest.mark.usefixtures("undrawn")
 def test_an_example_runs_resumes_replays_and_sweeps(name, measure, parameter, values, tmp_path, monkeypatch):
     monkeypatch.setattr(
         "llmabm.runs.driver.write_report", lambda model, record, daily, path, story: path.touch()

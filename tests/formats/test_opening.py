@@ -171,6 +171,7 @@ def test_a_sweep_goes_on_and_says_that_another_version_ran_it(samples, caplog):
 
 
 @pytest.mark.parametrize("study", ["calibration", "robustness", "leakage", "validation"])
+@pytest.mark.usefixtures("undrawn")
 def test_a_study_that_has_been_moved_reuses_its_runs(samples, study):
     before = {name: table for name, table in tables(study).items() if name not in ASKED_AFRESH}
     for name in before:
@@ -232,6 +233,7 @@ def test_files_that_users_wrote_mean_what_they_meant(samples):
 
 
 @pytest.mark.parametrize("samples", sampled.SETS[1:], indirect=True, ids=lambda folder: folder.name)
+@pytest.mark.usefixtures("undrawn")
 def test_habits_a_curve_and_cases_still_serve(samples, own_home, fetched_embedder):
     assert llmabm.replay("runs/habits", progress=False).model.behaviour == "habits"
     files = {"habits": "habits.toml", "curve": "curve.toml", "review": "off", "progress": False}
@@ -243,6 +245,7 @@ def test_habits_a_curve_and_cases_still_serve(samples, own_home, fetched_embedde
 
 
 @pytest.mark.parametrize("file", [file for each in SETS for file in each.glob("written/stall.toml")])
+@pytest.mark.usefixtures("undrawn")
 def test_a_feature_of_format_2_keeps_its_meaning(file, tmp_path):
     done = llmabm.run(
         "lockdown", llm="rules", agents=100, days=1, feature=[file], out=tmp_path, progress=False

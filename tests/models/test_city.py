@@ -19,8 +19,6 @@ from llmabm.world.habits.draws import uniform_at, uniforms_at
 from llmabm.world.maps import loading
 from llmabm.world.population.commuting import match_at_once, match_in_turn
 
-pytestmark = pytest.mark.usefixtures("drawn_once")
-
 STORM = llmabm.Shock("storm", "A storm is raging.", 1, closes=("leisure",))
 
 
@@ -147,6 +145,7 @@ def test_the_real_model_is_asked_about_the_news_for_each_rich_persona(llm):
     assert len({answer["Yes"] for answer in own}) > 2
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_sweep_loads_its_town_once_and_gives_the_rows_of_single_runs(tmp_path, monkeypatch):
     loads, load = [], loading._load
     monkeypatch.setattr(loading, "_load", lambda source: loads.append(source) or load(source))

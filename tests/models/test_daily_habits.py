@@ -12,8 +12,6 @@ from llmabm.modelling.host import host_of
 from llmabm.models.burglary import Burglary
 from llmabm.models.lockdown import Lockdown, Resident
 
-pytestmark = pytest.mark.usefixtures("drawn_once")
-
 STORM = llmabm.Shock("storm", "A storm is raging.", 0)
 OPEN = ["visits_work", "visits_grocery", "visits_park", "visits_friend"]
 
@@ -179,6 +177,7 @@ def test_a_resident_whose_turn_was_overridden_still_takes_it():
     assert [each.turns for each in model.residents] == [3] * 5
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_every_run_of_a_sweep_has_the_same_behaviour(tmp_path):
     vary = {"decision_hours": [[9, 14, 19], [9]]}
     llmabm.sweep("lockdown", vary, llm="rules", agents=30, days=1, seeds=1, out=tmp_path, progress=False)
@@ -196,6 +195,7 @@ def test_the_inspector_is_given_the_habit_the_change_and_the_questions():
     assert "+12.0" in [question[-1] for question in shown["questions"]]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_run_on_the_real_model_reports_its_habits_and_replays(llm, home, tmp_path):
     done = llmabm.run(
         "lockdown",

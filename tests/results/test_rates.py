@@ -63,6 +63,7 @@ def test_groups_keep_their_values_in_order_and_lose_none(values):
     assert pd.Series(groups.codes)[column.dropna().sort_values().index].is_monotonic_increasing
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_comparison_pairs_runs_by_seed(swept, tmp_path):
     study = llmabm.load_sweep(swept)
     done = llmabm.compare(study.where(lockdown_day=None), study.where(lockdown_day=0), by="age", out=tmp_path)

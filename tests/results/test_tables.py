@@ -8,8 +8,6 @@ import llmabm
 from llmabm import InputError
 from llmabm.models.lockdown import Lockdown
 
-pytestmark = pytest.mark.usefixtures("drawn_once")
-
 FEVER = 'format = 1\nname = "fever"\n[state.fever]\nstart = 1\n[[rule]]\neffects.fever = "fever + 1"\n'
 STALL = (
     'format = 2\nname = "stall"\nparameter.stalls.value = 0\nplace = [{ kind = "stall", count = "stalls" }]\n'
@@ -234,6 +232,7 @@ def test_only_the_tables_that_are_asked_for_are_read(burglary, monkeypatch):
     assert set(results.read("state", days=1)["day"]) == {1} and opened[2:] == ["state"]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_run_of_the_first_release_gives_what_it_has_and_says_how_to_get_the_rest(first_release):
     results = llmabm.load_run("runs/burglary")
     assert len(results.events) and len(results.answers) and results.town.name == "Village"

@@ -42,6 +42,7 @@ class Ratio(llmabm.Model):
         return row | {"sometimes": 1.5 if self.time > 1 else None} | ({"sales": 3} if self.left > 0 else {})
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_day_or_a_run_without_a_count_is_zero(tmp_path, caplog):
     done = llmabm.sweep(Accidents, {"gap": [1, 3, 0]}, days=3, seeds=2, llm="rules", out=tmp_path)
     means = done.means.pivot(index="gap", columns="measure", values="mean").loc[[1, 3, 0]]
@@ -80,6 +81,7 @@ def test_a_report_plots_measures_with_gaps_and_infinities(tmp_path, monkeypatch)
     assert figures[0].axes[0].texts[0].get_text() == "infinite on 2 days"
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_claim_about_an_infinite_measure_is_refused(tmp_path):
     with pytest.raises(llmabm.InputError, match="ratio is infinite in some runs"):
         check_claim(
@@ -94,6 +96,7 @@ def test_a_claim_about_an_infinite_measure_is_refused(tmp_path):
         )
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_calibration_can_choose_the_values_under_which_nothing_is_counted(tmp_path):
     (tmp_path / "seen.csv").write_text("day,sales\n0,0\n1,0\n")
     settings = {"llm": "rules", "trials": 2, "seeds": 1, "check_seeds": 1, "hold_out": "none"}

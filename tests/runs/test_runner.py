@@ -245,6 +245,7 @@ class OwnTown(llmabm.TownModel):
         return {"floods": 2}
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_town_model_may_fix_its_town_and_give_only_its_own_columns(tmp_path):
     done = llmabm.run(OwnTown, llm="rules", days=1, out=tmp_path / "run")
     assert done.daily.loc[0, ["day", "lockdown", "floods"]].tolist() == [0, 0, 2]

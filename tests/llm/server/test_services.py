@@ -12,8 +12,6 @@ from llmabm import InputError, LLMError, Prompt
 from llmabm.llm.ledger import Ledger
 from llmabm.llm.questions import Choice, Writing
 
-pytestmark = pytest.mark.usefixtures("drawn_once")
-
 CHAT = "/v1/chat/completions"
 PLAN = Prompt("You are retired. What do you do?", "Answer as that person would.", "I will")
 OPTIONS = ["rest", "work"]
@@ -313,6 +311,7 @@ def test_a_sweep_reports_refusals(ready, tmp_path, home):
     )
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_the_cost_of_a_town_is_foreseen(ready, tmp_path, home, capsys):
     server, served = ready(several=True)
     llmabm.run("lockdown", llm=served, agents=10, days=2, lockdown_day=1, review="off", out=tmp_path / "run")

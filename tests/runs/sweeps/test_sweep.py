@@ -133,6 +133,7 @@ def test_a_mistake_is_caught_before_anything_runs(tmp_path, vary, settings, mess
     assert llm.tokens_decoded == 0 and not (tmp_path / "sweep").exists()
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_failed_run_is_recorded_and_tried_again(poll, tmp_path):
     def start():
         return llmabm.sweep(poll, {"trouble": "no,raise"}, seeds=3, llm=scripted(), out=tmp_path / "sweep")
@@ -253,6 +254,7 @@ def test_a_second_sweep_cannot_enter_a_folder_in_use(poll, tmp_path, no_report):
     assert done.failed == 0 < done.tokens_decoded
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_extensions_are_those_of_the_first_start(tmp_path, no_report, caplog):
     def approve(name):
         text = 'format = 1\nname = "swim"\n[[action]]\nname = "swim"\nsays = ["swimming"]\nto = ["park"]\n'
