@@ -145,6 +145,7 @@ def test_the_real_model_is_asked_about_the_news_for_each_rich_persona(llm):
     assert len({answer["Yes"] for answer in own}) > 2
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_sweep_loads_its_town_once_and_gives_the_rows_of_single_runs(tmp_path, monkeypatch):
     loads, load = [], loading._load
     monkeypatch.setattr(loading, "_load", lambda source: loads.append(source) or load(source))
