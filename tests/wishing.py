@@ -76,7 +76,7 @@ USUAL |= {
     "Takes": "hours",
     "Lasts": "days",
 }
-USUAL |= {"In short": "do it", "Chore": "dust it", "Chore at": "my home"}
+USUAL |= {"In short": "do it", "Upkeep": "dust it", "Upkeep at": "my home"}
 
 
 def form_answer(prompt, forms):

@@ -1,5 +1,6 @@
 """The short form in which an author describes a wish. Judging and drafting both start from it."""
 
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -76,3 +77,8 @@ class Form(BaseModel):
     def is_kept(self) -> bool:
         """Whether it is about a thing that stays with whoever gets it."""
         return bool(self.thing) and self.lasts == "years"
+
+    def is_supply(self, stocks: Collection[str]) -> bool:
+        """Tell whether it is about a thing that lasts some days, and is none of the scenario's own stocks."""
+        is_goods = self.type in ("buying", "delivery", *EXCHANGES) and self.thing and self.lasts == "days"
+        return bool(is_goods) and not (self.replaces or set(self.helps) & set(stocks))

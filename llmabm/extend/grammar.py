@@ -14,9 +14,13 @@ def tidied(wish: str, words: Words) -> str:
     openers = "|".join(map(re.escape, sorted(words.openers, key=len, reverse=True)))
     text = re.sub(rf"^(?:(?:{openers}) )+", "", text, flags=re.IGNORECASE)
     first = text.partition(" ")[0]
-    if first.lower() in words.articles[:2] and first != text:  # only a thing is named
+    if first.lower() in words.articles[:2] and 0 < text.count(" ") < 3:  # only a thing is named
         return f"{words.get} {first.lower()}{text[len(first) :]}"
-    return text[0].lower() + text[1:] if first.istitle() and first != "I" else text
+    return (
+        text[0].lower() + text[1:]
+        if first[:1].isupper() and first[1:] == first[1:].lower() and first != "I"
+        else text
+    )
 
 
 def is_deed(wish: str, words: Words) -> bool:

@@ -46,6 +46,9 @@ class FormWords(BaseModel):
 
     examples: str
     changes: str
+    ways: tuple[str, ...]
+    residents: tuple[str, ...]
+    remote: tuple[str, ...]
     room: tuple[str, ...]
     counts: tuple[str, ...]
     says: dict[str, str]

@@ -105,7 +105,7 @@ def test_a_gift_of_food_leaves_the_giver(tmp_path):
 
 
 def test_a_place_that_the_map_lacks_is_opened_and_visited(tmp_path):
-    form = {"Type": "facility", "Where": "town", "People can sleep there": "yes"}
+    form = {"Type": "new place", "Opens": "night hostel", "People can sleep there": "yes"}
     model, _, uses = lived(tmp_path, "open a night hostel", form, "facility")
     assert set(uses["place"]) == {"night hostel #1", "night hostel #2"}
     assert model.rulebook.in_force[-1].place[0].shelter
@@ -117,7 +117,7 @@ def test_a_place_that_the_map_has_is_found_by_its_label(tmp_path):
 
 
 def test_new_agents_call_on_those_in_need(tmp_path):
-    form = {"Type": "staff", "Job": "befriender", "Where": "their home", "Less loneliness": "yes"}
+    form = {"Type": "new staff", "Job title": "befriender", "Where": "their home", "Less loneliness": "yes"}
     model, _, uses = lived(tmp_path, "send befrienders round", form, "staff")
     residents = {agent.unique_id for agent in model.residents}
     assert (
@@ -209,3 +209,56 @@ def test_ages_prices_and_times_that_a_wish_spells_out_are_kept(tmp_path):
     model.run_for(24)
     games = model.event_log.to_frame().query(f"action == '{feature.action[0].name}'")
     assert feature.action[0].says == ("play bowls",) and len(games) and games["time"].min() >= 17
+
+
+def test_a_way_to_travel_that_names_no_trip_is_offered_for_several(tmp_path):
+    model, _, uses = lived(tmp_path, "use my bike", {"Type": "travel", "By": "bike"}, "travel")
+    assert {model.rulebook.actions[name].instead_of for name in uses["action"]} >= {"work", "grocery"}
+    assert set(uses["mode"]) == {"cycle"}
+
+
+def test_earnings_come_from_outside_the_town(tmp_path):
+    model, _, _ = lived(tmp_path, "mark papers", {"Type": "earning", "Earns": "15"}, "activity")
+    (moved,) = model.rulebook.actions["mark_papers"].transfer
+    assert (moved.source, moved.to, model.rulebook.parameters[moved.amount]) == ("outside", "money", 15)
+
+
+def test_a_supply_is_bought_again_once_it_is_used_up(tmp_path):
+    form = {"Type": "buying", "What": "soap", "Where": "shop", "Price": "2"}
+    loop, request = heard(tmp_path, "purchase soap", form)
+    feature = llmabm.read_feature(loop.inbox.approve(request.id))
+    for name, value in (("purchase_soap_lasts_days", 2), ("purchase_soap_rate", 1)):
+        feature.parameter[name] = feature.parameter[name].model_copy(update={"value": value})
+    (model := town(agents=40)).add_feature(feature)
+    model.run_for(24 * 4)
+    bought = model.event_log.to_frame().query("action == 'purchase_soap' and outcome == 'done'")
+    assert request.kind == "thing" and bought["agent"].value_counts().max() == 2
+
+
+def test_a_thing_is_ordered_if_its_shops_are_shut(tmp_path):
+    form = {"Type": "buying", "What": "kite", "Lasts": "years", "Where": "shop"}
+    for day, to in ((None, ("shop",)), (0, ())):
+        model = Lockdown(llm=wishing(forms={"": form}), town=KOTKA, agents=30, lockdown_day=day, rng=1)
+        loop = llmabm.ExtensionLoop(model, tmp_path / str(day))
+        assert llmabm.read_feature(loop.inbox.approve(loop.hear("buy a kite").id)).action[0].to == to
+
+
+@pytest.mark.parametrize(
+    ("wish", "form", "expected"),
+    [
+        ("open two hostels with 60 beds", {"Type": "new place"}, {"count": 2, "capacity": 60}),
+        ("12 wardens call on people over 80", {"Type": "new staff"}, {"count": 12, "older_than": 80}),
+        ("hand 30 to pensioners", {"Type": "giving"}, {"price": 30, "ages_are_others": True}),
+        ("pensioners play cards", {"With": "friend"}, {"older_than": 64, "ages_are_others": False}),
+        ("take my children out", {}, {"younger_than": None}),
+    ],
+)
+def test_counts_amounts_and_age_groups_are_read_from_the_wish(tmp_path, wish, form, expected):
+    _, request = heard(tmp_path, wish, form, draft=False)
+    assert {field: getattr(request.form, field) for field in expected} == expected
+
+
+def test_one_number_in_a_change_sets_one_thing(tmp_path):
+    loop, request = heard(tmp_path, "look at roses", {"Where": "park"}, written="Price = 20; Hours = 20")
+    form = loop.change(request.id, "make it cost 20").form
+    assert (form.price, form.hours) == (20, 2)

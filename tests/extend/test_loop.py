@@ -108,7 +108,7 @@ def test_a_failed_trial_goes_back_to_the_author_with_the_reason(tmp_path):
         return {
             "Type": "buying",
             "Lasts": "years",
-            "Chore": "oil it" if "no dusting" in so_far else "dust it",
+            "Upkeep": "oil it" if "no dusting" in so_far else "dust it",
         }
 
     _, loop, _ = camp(tmp_path, llm=wishing(forms={"heater": form}), model=Untidy)

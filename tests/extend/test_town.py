@@ -45,7 +45,7 @@ def test_burglars_who_find_every_home_occupied_ask_and_then_burgle_what_they_ask
 
 
 def test_a_thing_relieves_its_need_and_its_upkeep_takes_owners_out(tmp_path):
-    form = {"Type": "buying", "Lasts": "years", "Less loneliness": "yes", "Chore at": "park"}
+    form = {"Type": "buying", "Lasts": "years", "Less loneliness": "yes", "Upkeep at": "park"}
     llm = staying_in(wishing("a kite", "stay at home", {"kite": form}))
     settings = {"asking": {"askers": 1, "drafts": 1}, "behaviour": "hourly"}
     model = Lockdown(llm=llm, agents=40, lockdown_day=None, rng=1, **settings)

@@ -46,8 +46,12 @@ _FIELDS = {"trip": "replaces", "opens": "where", "handed": "thing", "pay": "pric
 _MOST_TOKENS = 6
 # These were chosen for the default author, on wishes that are not held out.
 _SURE = math.log(0.85)
-_YES = 0.8
-_CATCH_ALL = {"activity": 0.0}  # log-odds, since nearly anything can be called one
+#: How sure it must be to say yes. It leans towards yes, and most of all about a mood.
+_YES_PLAIN, _YES, _YES_SURE = 0.55, 0.8, 0.87
+_ALONE = 0.28  # the chance of "nobody" from which a deed is done alone
+_NEVER = 100
+_LEAN = 1.2  # log-odds, for or against an answer that the wish's own words make likely
+_A_WAY = 0.65  # a cosine
 _WORTH_ASKING = 0.3  # a cosine
 
 
@@ -91,19 +95,15 @@ class Author:
         self._lines = [f"{labels['wish']}: {wish}"]
         self._lines += [f"{labels['failed']}: {' '.join(each.split())[:200]}" for each in problems[:2]]
         found: dict[str, Any] = {}
+        if special := await self._special(wish):
+            label = labels["target"].replace("DEED", self._specials[special].verb or "")
+            return Form(type="activity", replaces=special, where=await self._written(label))
         if not is_deed(wish, self._questioner.words):
             found["deed"] = await self._written(labels["deed"], labels["infinitive"], 2 * _MOST_TOKENS)
-        if special := await self._special(wish):
-            found |= {
-                "type": "activity",
-                "replaces": special,
-                "where": await self._answer("where", "activity"),
-            }
-        else:
-            found["type"] = await self._type(wish, may_give_up=not problems)
-            for line in _LINES.get(found["type"], ()):
-                if _is_needed(line, found):
-                    found[_FIELDS.get(line, line)] = await self._answer(line, found["type"])
+        found["type"] = await self._type(wish, found.get("deed", wish), may_give_up=not problems)
+        for line in _LINES.get(found["type"], ()):
+            if _is_needed(line, found):
+                found[_FIELDS.get(line, line)] = await self._answer(line, found)
         return with_stated(Form.model_validate(found), wish, self._words)
 
     async def revise(self, form: Form, change: str) -> Form:
@@ -133,15 +133,22 @@ class Author:
         stated = {field for field in changed if getattr(revised, field) in given}
         return revised.model_copy(update={"stated": tuple(sorted({*form.stated} - {*changed} | stated))})
 
-    async def _type(self, wish: str, *, may_give_up: bool) -> str:
+    async def _type(self, wish: str, deed: str, *, may_give_up: bool) -> str:
         """Setting a wish aside loses it, so the author must be sure of that."""
         known, label = self._words.options["type"], self._words.labels["type"]
-        cued = (types for words, types in self._words.verbs.items() if wish.startswith(f"{words} "))
+        # A statement's deed may begin with "get", whoever is to do it.
+        verbs = {v: types for v, types in self._words.verbs.items() if wish == deed or " " not in v}
+        cued = (types for verb, types in verbs.items() if deed.startswith(f"{verb} "))
         options = {name: known[name] for name in next(cued, known) if name != "travel" or self._trips}
         scores = (await self._questioner.weigh("describe", options, **self._facts(f"{label}:"))).log_scores
         if may_give_up and (name := best(scores)) not in _LINES and scores[name] > _SURE:
             return name
-        return await self._scored(label, {k: v for k, v in options.items() if k in _LINES}, _CATCH_ALL)
+        said = re.findall("[a-z]+", wish.lower()) or [wish]
+        nearest = self._questioner.embed(said) @ self._questioner.embed(self._words.ways).T
+        offsets = {"travel": _LEAN if nearest.max() >= _A_WAY else -_LEAN}
+        if "my" in said or said[0] in self._words.residents:
+            offsets |= {"facility": -2 * _LEAN, "staff": -2 * _LEAN}
+        return await self._scored(label, {k: v for k, v in options.items() if k in _LINES}, offsets)
 
     async def _special(self, wish: str) -> str | None:
         """Return the action of the scenario's own occasions, such as a crime, that a wish is a form of."""
@@ -151,7 +158,7 @@ class Author:
             return None
         verbs = " or ".join(verbs_of(self._specials[name], self._questioner.words))
         label = self._words.labels["is_like"].replace("DEED", verbs)
-        if await self._scored(label, self._words.options["helps"]) == "yes":
+        if await self._is_so(label, _YES_PLAIN):
             return name
         self._lines.pop()
         return None
@@ -165,33 +172,53 @@ class Author:
             return None if name == "nothing" else name
         return number[0].replace(",", "") if (number := NUMBER.search(value)) else value
 
-    async def _answer(self, line: str, type_: str) -> object:
+    async def _answer(self, line: str, found: Mapping[str, Any]) -> object:
         labels, options = self._words.labels, self._words.options
         if line == "helps":
-            return [name for name in self._levers if await self._helps(name)]
-        if line in ("replaces", "trip"):
-            name = await self._scored(labels[line], self._trip_words())
+            return [name for name in self._levers if await self._helps(name, found)]
+        if line in ("replaces", "trip"):  # travel that names no trip is for any
+            name = await self._scored(
+                labels[line], self._trip_words(), {"nothing": 2 * _LEAN * (line == "trip")}
+            )
             return name if name in self._trips else None
         if line == "shelter":
-            return await self._is_so(labels[line])
+            return await self._is_so(labels[line], _YES)
         if line in ("price", "pay"):
             number = NUMBER.match(await self._written(labels[line], "$"))
             return min(float(number[0].replace(",", "")), 1e9) if number else 0
-        if line == "partner" and type_ in EXCHANGES:
-            return await self._scored(labels[line], {k: v for k, v in options[line].items() if k != "nobody"})
+        if line == "partner":
+            return await self._partner(needed=found["type"] in EXCHANGES)
         if line in options:
             return await self._scored(labels[line], options[line])
         text = bare(await self._written(labels[line]), self._questioner.words, keep_own=True)
         return "" if text in ("none", "nothing") else text
 
-    async def _helps(self, name: str) -> bool:
-        label = self._words.labels["more" if self._levers[name].step > 0 else "less"]
-        label = label.replace("VARIABLE", name.replace("_", " "))
-        return await self._is_so(label)
+    async def _partner(self, *, needed: bool) -> str:
+        """The kinds of partner count together against nobody."""
+        label, options = self._words.labels["partner"], self._words.options["partner"]
+        chances = await self._questioner.weigh("describe", options, **self._facts(f"{label}:"))
+        if not needed and chances["nobody"] >= _ALONE:
+            self._lines.append(f"{label}: {options['nobody'][0]}")
+            return "nobody"
+        name = await self._scored(label, options, {"nobody": -_NEVER})
+        is_remote = not set(self._lines[0].lower().split()).isdisjoint(self._words.remote)
+        return "friends" if name == "household" and is_remote else name
 
-    async def _is_so(self, label: str) -> bool:
-        """A small author leans towards yes."""
-        offsets = {"yes": math.log((1 - _YES) / _YES)}
+    async def _helps(self, name: str, found: Mapping[str, Any]) -> bool:
+        words, lever = name.replace("_", " "), self._levers[name]
+        label = self._words.labels["more" if lever.step > 0 else "less"].replace("VARIABLE", words)
+        if found["type"] == "activity":
+            least = {"nobody": _YES_SURE, "household": _YES}.get(found["partner"], _YES_PLAIN)
+            return await self._is_so(label, _YES_SURE if lever.is_stock else least)
+        if not lever.is_stock or found.get("lasts") == "years":
+            return await self._is_so(label, _YES)
+        if words in found.get("thing", ""):
+            self._lines.append(f"{label}: yes")
+            return True
+        return await self._is_so(label, _YES_PLAIN)
+
+    async def _is_so(self, label: str, least: float) -> bool:
+        offsets = {"yes": math.log((1 - least) / least)}
         return await self._scored(label, self._words.options["helps"], offsets) == "yes"
 
     def _trip_words(self) -> dict[str, Sequence[str]]:

@@ -16,7 +16,7 @@ from ..questioner import Questioner, best
 from ..requests import Request, new_id
 from .sheet import Sheet, Table, both
 
-_SAME_GOOD = 0.75  # a cosine
+_SAME_GOOD, _SAME_TRIP = 0.75, 0.55  # cosines
 #: The share of a need's relief that a meal gives, or a day of owning something, as against a stock.
 _PORTION = 0.25
 #: Travel that names no trip is offered for so many of the scenario's first, since each costs questions.
@@ -32,6 +32,9 @@ class Compiler:
         self._says, self._in_town = questioner.form_words.says, bool(questioner.vocabulary.places)
         self._levers, self._trips = levers_of(rulebook), trips_of(rulebook)
         self._helps = [self._levers[name] for name in form.helps if name in self._levers]
+        self._is_owned = form.is_kept or form.is_supply(
+            [n for n, each in self._levers.items() if each.is_stock]
+        )
         self._facts = {*questioner.vocabulary.facts, *questioner.vocabulary.built_in["agent"]}
         taken = {*self._facts, *rulebook.actions, *rulebook.variables, *rulebook.parameters}
         name = new_id(form.deed, ()) if form.deed else request.id
@@ -52,7 +55,7 @@ class Compiler:
             self._staff()
         elif form.type in EXCHANGES or (form.type == "buying" and form.partner != "nobody"):
             self._exchange()
-        elif form.is_kept:
+        elif self._is_owned:
             self._thing()
         else:
             self._activity()
@@ -101,21 +104,24 @@ class Compiler:
     def _travel(self) -> None:
         """The same trip as a habit's, by one mode. With a partner, the vehicle is theirs."""
         form, vehicle = self._form, _VEHICLES.get(self._form.mode or "")
-        named = self._trips.get(form.replaces or "")
+        named, verbs = self._trips.get(form.replaces or ""), self._questioner.form_words.verbs
+        buys = vehicle == "bicycles" and any("buying" in verbs.get(w, ()) for w in self._request.text.split())
         for parent in [named] if named else list(self._trips.values())[:_TRIPS]:
-            action = self._offer(self._deed, parent, None if named else f"{self._sheet.stem}_{parent.name}")
+            towards = self._says["towards"].replace("PLACE", parent.noun or parent.name)
+            deed, name = f"{self._deed} {towards}", f"{self._sheet.stem}_{parent.name}"
+            action = self._offer(self._deed, parent) if named else self._offer(deed, parent, name)
             action |= {"to": parent.to, "hours": parent.hours, "counts_as": parent.counts_as}
             action |= {"mode": form.mode, "effects": dict(parent.effects) | action["effects"]}
             if form.partner != "nobody":
                 agrees = self._says["join"].replace("DEED", form.deed or self._request.text)
                 self._meet(action, agrees, f"other.{vehicle} >= 1" if vehicle else "true")
-            elif vehicle == "bicycles" or (vehicle and not form.price):
+            elif vehicle and (buys or not form.price):
                 action["when"] = both(action["when"], f"{vehicle} >= 1")
-            if form.mode in ("bus", "car"):
+            if form.mode != "walk" and not buys:
                 self._pay(action, "other.money" if "with" in action else "outside")
-        if vehicle == "bicycles" and form.partner == "nobody":
+        if vehicle and buys:
             thing = self._questioner.form_words.goods[vehicle][0]
-            price = self._sheet.number("purchase_price", 150, f"The price of a {thing}")
+            price = self._sheet.number("purchase_price", form.price or 150, f"The price of a {thing}")
             self._sheet.add(
                 "action",
                 name=self._sheet.name(f"{self._sheet.stem}_buy"),
@@ -131,6 +137,8 @@ class Compiler:
         action, owned = self._offer(self._deed, None), self._owned(None)
         action["when"] = both(action["when"], f"{owned} < 1")
         action["transfer"].append(_moved("outside", owned, 1))
+        for lever in (lever for lever in self._helps if lever.of == "agent" and not lever.is_stock):
+            self._ease(action, lever)
         if self._site.at == "map" and self._site.kind != "home":
             self._go(action, self._site)
         self._pay(action)
@@ -140,13 +148,16 @@ class Compiler:
         form, sheet = self._form, self._sheet
         gives = form.type in ("selling", "giving")
         giver, taker = ("", "other.") if gives else ("other.", "")
-        action, theirs = self._offer(self._deed, None, needy=not gives), ["true"]
+        deed, thing = self._deed, bare(form.thing, self._questioner.words)
+        if gives and deed.startswith(f"{self._questioner.words.get} "):  # it was put from the other's side
+            deed = self._says["share"].replace("THING", thing)
+        action, theirs = self._offer(deed, None, needy=not gives), ["true"]
         stocks = [lever for lever in self._helps if lever.is_stock]
         if self._good() == "money":
             self._hand_money(action, f"{giver}money", f"{taker}money")
             stocks = []
             theirs.append("other.money < money" if gives else "other.money > money")
-        elif form.is_kept or self._good():
+        elif self._is_owned or self._good():
             owned = self._owned(sheet.number("owned", 0.3, "The share who have one at first", most=1))
             action["transfer"].append(_moved(f"{giver}{owned}", f"{taker}{owned}", 1))
             own, other = (">= 1", "< 1") if gives else ("< 1", ">= 1")
@@ -164,7 +175,7 @@ class Compiler:
             self._ease(action, lever, "other.")
         verb = "buy" if form.type == "selling" else "sell" if form.type == "buying" else "lend"
         verb = "share" if verb == "lend" and not form.is_kept else verb
-        agrees = self._says[verb].replace("THING", bare(form.thing, self._questioner.words))
+        agrees = self._says[verb].replace("THING", thing)
         self._meet(action, None if form.type == "giving" else agrees, both(*theirs))
         if not (form.partner == "household" and self._site.at == "own"):
             self._go(action, self._site if self._site.at == "map" else Site("other"))
@@ -318,6 +329,10 @@ class Compiler:
         one = noun if re.search("[^s]s$", noun) else one
         sheet.add("tell", when=f"{owned} >= 1", text=self._says["owning"].replace("THING", one))
         helping = f"{owned} >= 1"
+        if not form.is_kept and not share:
+            since = self._counter(f"days_with_{noun}", when=helping)
+            lasts = sheet.number("lasts_days", 7, "The days after which it is used up")
+            sheet.add("rule", when=f"{since} >= {lasts}", effects={owned: "0", since: "0"})
         if form.chore not in ("", self._deed):
             since = self._counter(f"days_since_{noun}_upkeep", when=helping)
             every = sheet.number("upkeep_days", form.every_days, "The days after which its chore falls due")
@@ -327,14 +342,23 @@ class Compiler:
             upkeep = sheet.add("action", name=sheet.name(chore), occasion=DAILY, says=chore, when=due)
             upkeep |= {"effects": {since: "0"}}
             upkeep["rate"] = sheet.number("upkeep_rate", 0.5, "The daily chance of doing the chore", most=1)
-            if site.at != "new":
-                self._go(upkeep, site)
+            self._go(upkeep, site if site.at in ("map", "streets") else self._outing(chore))
             helping += f" and {since} <= {every} + {grace}"
         if self._helps and not share:
             rule = sheet.add("rule", when=helping, effects={})
             for lever in self._helps:
                 self._ease(rule, lever, share=_PORTION if lever.is_stock else 1)
         return owned
+
+    def _outing(self, deed: str) -> Site:
+        """Return where a deed is done, if it is a form of one of the town's trips."""
+        for trip in (
+            each for each in self._trips.values() if each.to[0] in self._questioner.vocabulary.places
+        ):
+            alike = {each: [each] for each in trip.means if deed.split()[0] in each.split()}
+            if max(self._questioner.likeness(deed, alike).values(), default=0) >= _SAME_TRIP:
+                return Site("map", trip.to[0], trip.to[0])
+        return Site("own")
 
     def _good(self) -> str | None:
         """Return the variable for the thing, if every town has one."""

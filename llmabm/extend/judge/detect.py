@@ -6,7 +6,7 @@ from ...features.format import Action
 from ...features.rulebook import Rulebook
 from ..form import EXCHANGES, Form
 from ..grammar import is_deed, splits, tidied, verbs_of
-from ..levers import specials_of, trips_of
+from ..levers import levers_of, specials_of, trips_of
 from ..questioner import Questioner, best
 from ..requests import Kind, Request, Topic
 from .places import Site, site_in, site_of
@@ -34,6 +34,7 @@ class Detector:
     def __init__(self, questioner: Questioner, rulebook: Rulebook) -> None:
         self._questioner, self._actions, self._trips = questioner, rulebook.actions, trips_of(rulebook)
         self._specials = specials_of(rulebook)
+        self._stocks = [name for name, lever in levers_of(rulebook).items() if lever.is_stock]
         self._meanings = {name: action.means or action.says for name, action in self._actions.items()}
         self._meanings |= {option: (option,) for option in questioner.vocabulary.options}
 
@@ -73,10 +74,17 @@ class Detector:
             and not (form.is_kept or form.type in EXCHANGES)
         ):
             form = form.model_copy(update={"replaces": request.failed_action})
-        is_shut = form.type == "buying" and site.at == "map" and site.kind in self._questioner.closed_kinds
-        if is_shut and self.judge(request.text, form).kind != "possible":  # so it has to be ordered
-            form = form.model_copy(update={"where": "", "type": "buying" if form.is_kept else "delivery"})
-        return form
+        closed, usual = self._questioner.closed_kinds, self._trips.get(form.replaces or "")
+        if (
+            form.type != "buying"
+            or site.kind not in closed
+            or self.judge(request.text, form).kind == "possible"
+        ):
+            return form
+        # The author named a shop that is shut. The thing is bought where it usually is, or else ordered.
+        if usual and usual.to[0] in self._questioner.vocabulary.places.keys() - closed:
+            return form.model_copy(update={"where": usual.to[0]})
+        return form.model_copy(update={"where": "", "type": "buying" if form.is_kept else "delivery"})
 
     def judge(self, text: str, form: Form) -> Topic:
         """Return what a wish is, given the author's description of it."""
@@ -91,6 +99,8 @@ class Detector:
             topic.kind = "thing"
         elif form.type != "earning" and (action := self._doing_it(text, form, site)):
             topic.kind, topic.action = "possible", action
+        elif form.is_supply(self._stocks):
+            topic.kind = "thing"
         elif form.replaces and site.to:
             topic.kind = "place"
         return topic
@@ -125,7 +135,8 @@ class Detector:
                 is_alone = form.partner == "nobody" or (
                     site.at == "other" and form.partner in ("friends", "household")
                 )
-                least = _SAME_IF_THERE if form.replaces in (None, name) else _SAME_DEED
+                is_goods = form.is_supply(self._stocks) and site.kind in ("shop", "grocery")
+                least = _SAME_IF_THERE if form.replaces in (None, name) and not is_goods else _SAME_DEED
                 if is_alone and set(form.helps) <= action.effects.keys() and likeness[name] >= least:
                     return name
         return None
