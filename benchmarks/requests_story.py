@@ -1,6 +1,6 @@
 """What do agents ask for, and what follows when the drafts are approved unedited?
 
-    python benchmarks/requests_story.py [MODEL] [--story NAME] [--seeds 1 2 3 4 5] [--author M] [--keep DIR]
+    python benchmarks/requests_story.py [MODEL] [--stories NAME ...] [--seeds 1 2 3 4 5] [--keep DIR]
 
 A story is "burglary", which is the default run, or a shock of wishes/shocks.toml in the lockdown scenario.
 Every draft that passes its trial is approved. The same seed is then run with nobody asked, and the two are
@@ -8,8 +8,10 @@ compared from the first approval on. Whether a wish is sensible is left to the r
 """
 
 import argparse
+import sys
 import tempfile
 import tomllib
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,7 @@ from llmabm.llm.scheduler import DEFAULT_MODEL
 from llmabm.runs.driver import Run
 
 SHOCKS = tomllib.loads((Path(__file__).with_name("wishes") / "shocks.toml").read_text(encoding="utf-8"))
-RESIDENTS, DAYS = 400, 5
+RESIDENTS, DAYS = 400, 4
 _WORTH_SHOWING = 0.05
 
 
@@ -53,22 +55,23 @@ def main() -> None:
     """Print each seed's outcome."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model", nargs="?", default=DEFAULT_MODEL)
-    parser.add_argument("--story", choices=["burglary", *SHOCKS], default="burglary")
+    parser.add_argument("--stories", nargs="+", choices=["burglary", *SHOCKS], default=["burglary"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
     parser.add_argument("--author", metavar="MODEL", help="the loop's author_llm")
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the runs")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, llmabm.LLM(arguments.model) as llm:
-        scenario, given = settings(arguments.story, Path(scratch))
-        given |= {"llm": llm, "author_llm": arguments.author, "progress": False}
-        folder = arguments.keep or Path(scratch)
-        for seed in arguments.seeds:
+        for seed, story in product(arguments.seeds, arguments.stories):
+            scenario, given = settings(story, Path(scratch))
+            given |= {"llm": llm, "author_llm": arguments.author, "progress": False, "seed": seed}
+            folder = (arguments.keep or Path(scratch)) / story.replace(" ", "-")
             done, control = (
-                llmabm.run(scenario, seed=seed, review=review, out=folder / f"{seed}-{review}", **given)
+                llmabm.run(scenario, review=review, out=folder / f"{seed}-{review}", **given)
                 for review in ("auto", "off")
             )
-            print(f"seed {seed}: {done.record['stats']['request_tokens']:,} tokens on requests", flush=True)
+            print(f"{story}, seed {seed}: {done.record['stats']['request_tokens']:,} tokens on requests")
             tell(done, control)
+            sys.stdout.flush()
 
 
 if __name__ == "__main__":
