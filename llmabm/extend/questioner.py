@@ -47,6 +47,7 @@ class FormWords(BaseModel):
     examples: str
     changes: str
     ways: tuple[str, ...]
+    outing: str
     residents: tuple[str, ...]
     remote: tuple[str, ...]
     room: tuple[str, ...]

@@ -262,3 +262,8 @@ def test_one_number_in_a_change_sets_one_thing(tmp_path):
     loop, request = heard(tmp_path, "look at roses", {"Where": "park"}, written="Price = 20; Hours = 20")
     form = loop.change(request.id, "make it cost 20").form
     assert (form.price, form.hours) == (20, 2)
+
+
+def test_an_outing_is_not_taken_for_a_way_to_travel(tmp_path):
+    _, request = heard(tmp_path, "take a walk in the park", {"Type": "travel", "Where": "park"}, draft=False)
+    assert request.form.type != "travel"

@@ -123,7 +123,9 @@ def test_a_named_author_fills_in_the_form(tmp_path):
     assert (loop.inbox.get("get").kind, loop.inbox.get("get").status) == ("activity", "pending")
 
 
-def test_the_default_models_author_is_announced_and_fetched_only_for_a_draft(tmp_path, caplog):
+def test_the_default_models_author_is_announced_and_fetched_only_for_a_draft(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr("llmabm.extend.draft.author.is_fetched", lambda name: False)
+
     def fetch(name):
         fetched.append((name, DEFAULT_AUTHOR in caplog.text))
         return wishing()

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from ...errors import InputError, explain
 from ...features.rulebook import Rulebook
 from ...llm.scheduler import DEFAULT_MODEL, LLM
+from ...llm.weights.store import is_fetched
 from ..form import EXCHANGES, Form
 from ..grammar import bare, is_deed, verbs_of
 from ..levers import levers_of, specials_of, trips_of
@@ -26,6 +27,7 @@ log = logging.getLogger("llmabm")
 
 #: The author of a run on the default model. It names places and partners better than that model does.
 DEFAULT_AUTHOR = "HuggingFaceTB/SmolLM3-3B"
+AUTHOR_BYTES = 6.2e9
 
 _GOODS = ("thing", "lasts", "where", "partner")
 #: The lines that follow each type, as in the examples.
@@ -58,12 +60,14 @@ _WORTH_ASKING = 0.3  # a cosine
 def choose_author(llm: LLM, named: str | None) -> LLM:
     """Return the model that was named, or else the best one that suits the run's own."""
     if named is None and llm.identity()["name"] == DEFAULT_MODEL:
-        log.warning(
-            "Drafts are written by %s, which is fetched now if this is its first use (6.2 GB). "
-            "To do without it, set author_llm=%s.",
-            DEFAULT_AUTHOR,
-            DEFAULT_MODEL,
-        )
+        if not is_fetched(DEFAULT_AUTHOR):
+            log.warning(
+                "Drafts are written by %s, which will now be downloaded (%.1f GB). "
+                "To do without it, use --set author_llm=%s.",
+                DEFAULT_AUTHOR,
+                AUTHOR_BYTES / 1e9,
+                DEFAULT_MODEL,
+            )
         named = DEFAULT_AUTHOR
     return llm.sibling(named) if named and named != llm.identity()["name"] else llm
 
@@ -145,7 +149,10 @@ class Author:
             return name
         said = re.findall("[a-z]+", wish.lower()) or [wish]
         nearest = self._questioner.embed(said) @ self._questioner.embed(self._words.ways).T
-        offsets = {"travel": _LEAN if nearest.max() >= _A_WAY else -_LEAN}
+        lean = _LEAN if len(said) > 1 else _NEVER  # a bare verb gives the author too little to go on
+        offsets = {"travel": lean if nearest.max() >= _A_WAY else -lean}
+        if re.search(self._words.outing, wish):
+            offsets["travel"] = -_NEVER
         if "my" in said or said[0] in self._words.residents:
             offsets |= {"facility": -2 * _LEAN, "staff": -2 * _LEAN}
         return await self._scored(label, {k: v for k, v in options.items() if k in _LINES}, offsets)

@@ -82,7 +82,7 @@ class Compiler:
         deed = self._says["visit"].replace("PLACE", site.to) if form.type == "facility" and site.to else None
         action = self._offer(deed or self._deed, parent)
         if form.partner != "nobody" or site.at == "other":
-            self._meet(action, self._says["join"].replace("DEED", form.deed or self._request.text))
+            self._meet(action, self._says["join"].replace("DEED", self._deed))
         self._go(action, site)
         for lever in self._helps:
             # What is eaten or used on the spot is no stock to take home.
@@ -113,8 +113,7 @@ class Compiler:
             action |= {"to": parent.to, "hours": parent.hours, "counts_as": parent.counts_as}
             action |= {"mode": form.mode, "effects": dict(parent.effects) | action["effects"]}
             if form.partner != "nobody":
-                agrees = self._says["join"].replace("DEED", form.deed or self._request.text)
-                self._meet(action, agrees, f"other.{vehicle} >= 1" if vehicle else "true")
+                self._meet(action, self._says["lift"], f"other.{vehicle} >= 1" if vehicle else "true")
             elif vehicle and (buys or not form.price):
                 action["when"] = both(action["when"], f"{vehicle} >= 1")
             if form.mode != "walk" and not buys:

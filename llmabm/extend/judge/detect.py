@@ -67,6 +67,8 @@ class Detector:
         site = site_of(self._questioner, form.where)
         if form.type == "buying" and (site.to or not self._questioner.vocabulary.places):
             form = form.model_copy(update={"partner": "nobody"})  # it is not bought from a resident
+        if self.judge(request.text, form).kind == "possible":
+            return form
         is_everyday = form.replaces is None or form.replaces in self._trips
         if (
             request.failed_action in self._trips
@@ -75,11 +77,7 @@ class Detector:
         ):
             form = form.model_copy(update={"replaces": request.failed_action})
         closed, usual = self._questioner.closed_kinds, self._trips.get(form.replaces or "")
-        if (
-            form.type != "buying"
-            or site.kind not in closed
-            or self.judge(request.text, form).kind == "possible"
-        ):
+        if form.type != "buying" or site.kind not in closed:
             return form
         # The author named a shop that is shut. The thing is bought where it usually is, or else ordered.
         if usual and usual.to[0] in self._questioner.vocabulary.places.keys() - closed:
