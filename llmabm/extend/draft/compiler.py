@@ -222,13 +222,14 @@ class Compiler:
             action |= {"occasion": DAILY, "says": deed, "means": self._request.text, "when": when}
             action |= {"rate": self._rate(0.1 if self._form.is_kept else 0.3), "effects": {}, "transfer": []}
             return action
-        # A habit can have several stops in a day, and whichever way is taken first holds for them all.
-        today = sheet.variable(f"{action['name']}_today", min=-1, max=1)
         action |= {"instead_of": parent.name, "says": ongoing(deed), "means": self._request.text}
-        action["when"] = both(*self._ages(), f"{today} == 0")
-        sheet.add("amend", action=parent.name, when=f"{today} < 1", effects={today: "-1"})
-        sheet.add("rule", effects={today: "0"})
-        action |= {"rate": self._rate(0.4), "effects": {today: "1"}, "transfer": []}
+        action |= {"when": both(*self._ages()), "rate": self._rate(0.4), "effects": {}, "transfer": []}
+        if self._form.type != "travel":
+            # A habit can have several stops in a day, and whichever way is taken first holds for them all.
+            today = sheet.variable(f"{action['name']}_today", min=-1, max=1)
+            action |= {"when": both(action["when"], f"{today} == 0"), "effects": {today: "1"}}
+            sheet.add("amend", action=parent.name, when=f"{today} < 1", effects={today: "-1"})
+            sheet.add("rule", effects={today: "0"})
         return action
 
     def _go(self, action: Table, site: Site) -> None:
