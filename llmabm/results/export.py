@@ -1,5 +1,6 @@
 """Write tables as a GeoPackage, as GeoParquet or as CSV."""
 
+import logging
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -17,9 +18,15 @@ from ..io.files import written_whole
 from ..io.folder import PathLike
 from ..io.tables import write_csv
 
+log = logging.getLogger("llmabm")
+
 _SUFFIXES = (".gpkg", ".parquet", ".geoparquet", ".csv")
 # The newest version makes the GDAL in QGIS's long-term releases warn.
 _GEOPACKAGE = {"VERSION": "1.2"}
+_NO_AREAS = (
+    "The town has no areas, so the table areas holds the whole town's totals and cannot be mapped. "
+    "To get polygons, run again with --set boundaries=FILE, or use a town that has areas."
+)
 
 
 def export(
@@ -54,6 +61,8 @@ def export(
         if suffix == ".csv":
             write_csv(_with_coordinates(table, target), files[name])
         else:
+            if name == "areas" and table.geometry.isna().all():
+                log.warning(_NO_AREAS)
             with written_whole(files[name]) as scratch:
                 table.to_parquet(scratch, index=False, compression="zstd")
     return files
@@ -88,7 +97,10 @@ def _write_geopackage(layers: Iterable[tuple[str, pd.DataFrame]], path: Path) ->
                 pd.DataFrame(table.drop(columns="geometry", errors="ignore")), ["fid", "geom"]
             )
             options: dict[str, Any] = {"driver": "GPKG", "dataset_options": _GEOPACKAGE}
-            if isinstance(table, GeoDataFrame):
+            if name == "areas" and isinstance(table, GeoDataFrame) and table.geometry.isna().all():
+                # A GIS would list it as a layer of polygons, and then draw nothing.
+                log.warning(_NO_AREAS)
+            elif isinstance(table, GeoDataFrame):
                 columns = GeoDataFrame(columns, geometry=table.geometry)
                 if name == "areas":
                     options |= {"geometry_type": "MultiPolygon", "promote_to_multi": True}

@@ -229,3 +229,11 @@ def test_the_examples_of_subclassing_do_what_their_page_says(tmp_path, monkeypat
     at_home = llmabm.load_run("shielding")
     days = at_home.state.merge(at_home.agents).groupby(["class", "day"])["waking_hours_at_home"].mean()
     assert days["Shielder", 1] == 16 > max(days["Shielder", 0], days["Resident", 1])
+
+
+def test_a_town_without_areas_exports_no_empty_polygons_and_says_so(tmp_path, without_reports, caplog):
+    settings = {"llm": "rules", "agents": 10, "days": 1, "seeds": 1, "out": tmp_path / "sweep"}
+    study = llmabm.load_sweep(without_reports(llmabm.sweep, "lockdown", {}, **settings))
+    study.export(tmp_path / "town.gpkg", "areas")
+    assert pyogrio.list_layers(tmp_path / "town.gpkg").tolist() == [["areas", None]]
+    assert "--set boundaries=FILE" in caplog.text
