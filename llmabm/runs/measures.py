@@ -81,7 +81,9 @@ class Measures:
     ) -> None:
         days = {(*run, day): row for run, some in rows.items() for day, row in enumerate(some)}
         given, own = list(days.values()), list(results.values())
-        self._assumed = [name for name in omitted_counts(given) + omitted_counts(own) if name not in counted]
+        # An action that a run lacks was used 0 times there, so that is no assumption.
+        omitted = [name for name in omitted_counts(given) if not str(name).startswith("uses_")]
+        self._assumed = [name for name in omitted + omitted_counts(own) if name not in counted]
         days = dict(zip(days, with_zeros(given, counted), strict=True))
         self.rows = {run: [days[*run, day] for day in range(len(some))] for run, some in rows.items()}
         self.results = dict(zip(results, with_zeros(own), strict=True))

@@ -127,3 +127,8 @@ def test_a_long_list_of_values_is_checked_by_a_sample_with_its_ends(tmp_path):
     with pytest.raises(llmabm.InputError, match="With left=499"):
         llmabm.sweep(Picky, {"left": range(500)}, llm="rules", out=tmp_path)
     assert len(built) == 5
+
+
+def test_an_action_that_a_run_lacks_counts_as_unused_without_a_note():
+    measures = Measures({(0, 1): [{"day": 0}], (1, 1): [{"day": 0, "uses_dog": 3}]}, {}, ())
+    assert measures.by_run["uses_dog"].tolist() == [0, 3] and not list(measures.notes())
