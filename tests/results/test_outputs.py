@@ -237,3 +237,20 @@ def test_a_town_without_areas_exports_no_empty_polygons_and_says_so(tmp_path, wi
     study.export(tmp_path / "town.gpkg", "areas")
     assert pyogrio.list_layers(tmp_path / "town.gpkg").tolist() == [["areas", None]]
     assert "--set boundaries=FILE" in caplog.text
+
+
+def test_a_sweeps_figure_has_whole_numbers_in_its_legend_and_no_negative_counts(tmp_path, without_reports):
+    (path := tmp_path / "beds.toml").write_text(
+        'format = 2\nname = "beds"\nparameter.beds = 1\nstate.x.start = "random()"\n'
+        'measure.rare = "mean(x, town) ** 20"'
+    )
+    settings = {"llm": "rules", "agents": 10, "days": 1, "seeds": 2, "out": tmp_path / "sweep"}
+    done = without_reports(
+        llmabm.sweep, "lockdown", {"parameters.beds": [25.0, 2.5]}, feature=[path], **settings
+    )
+    figure = llmabm.load_sweep(done).figures["Day by day"]
+    assert [text.get_text() for text in figure.legends[0].texts] == [
+        "parameters.beds: 25",
+        "parameters.beds: 2.5",
+    ]
+    assert min(band.get_paths()[0].vertices[:, 1].min() for ax in figure.axes for band in ax.collections) == 0

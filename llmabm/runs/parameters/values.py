@@ -74,6 +74,13 @@ def cell(value: Any) -> Any:
     return "none" if value is None else json.dumps(value) if isinstance(value, list | dict) else value
 
 
+def as_typed(value: Any) -> Any:
+    """Do as `cell` does for a label, in which a whole number has no decimal point."""
+    return (
+        int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else cell(value)
+    )
+
+
 def describe(varied: Mapping[str, Any]) -> str:
     """Put some parameters into words."""
     return ", ".join(f"{name}={cell(value)}" for name, value in varied.items())

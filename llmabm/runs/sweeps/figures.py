@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ...report.labels import words
+from ...report.labels import is_share, words
 from ...report.plots import (
     BLUE,
     COLOURS,
@@ -35,6 +35,8 @@ def by_day(runs: Mapping[str, pd.DataFrame], *, differences: bool = False) -> Fi
         for (label, table), colour, dashes in zip(runs.items(), COLOURS, cycle(_DASHES)):
             if found := estimates(table[measure].unstack("day")):
                 days, (_, mean, low, high) = list(found), np.transpose(list(found.values()))
+                if not differences and table[measure].min() >= 0:  # few seeds give a band of negative counts
+                    low, high = np.clip([low, high], 0, 1 if is_share(measure) else None)
                 ax.fill_between(days, low, high, color=colour, alpha=0.2, linewidth=0)
                 (keys[_in_words(label)],) = ax.plot(days, mean, "o", ls=dashes, color=colour, markersize=3)
                 data += [(measure, label, day, *estimate) for day, estimate in found.items()]

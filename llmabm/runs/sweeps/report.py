@@ -16,7 +16,7 @@ from ...report.page import Page, counted
 from ...report.plots import COLOURS
 from ...report.section import Section
 from ..measures import Estimate, estimates, minus, worded
-from ..parameters.values import cell, describe
+from ..parameters.values import as_typed, describe
 from . import figures
 from .analysis import Analysis
 from .design import Factor
@@ -119,9 +119,13 @@ def _limits(analysis: Analysis) -> Iterator[str]:
         yield f"Only the first {_MOST_MEASURES} measures are shown. The CSV files have them all."
 
 
+def _label(point: Mapping[str, Any]) -> str:
+    return describe({name: as_typed(value) for name, value in point.items()})
+
+
 def _failures(analysis: Analysis) -> Iterator[Section]:
     rows = [
-        (describe(analysis.points[task.point] | {"seed": task.seed}), result.error[:400])
+        (_label(analysis.points[task.point] | {"seed": task.seed}), result.error[:400])
         for task, result in analysis.ended.items()
         if result.error is not None
     ]
@@ -131,15 +135,15 @@ def _failures(analysis: Analysis) -> Iterator[Section]:
 
 
 def _grid(analysis: Analysis) -> Iterator[Section]:
-    names = [describe(point) for point in analysis.points]
+    names = [_label(point) for point in analysis.points]
     contrasts = list(analysis.contrasts())
     for name, first in analysis.points[0].items():
         rows = {
             names[c.point]: found for c in contrasts if c.parameter == name and (found := analysis.paired(c))
         }
         text = (
-            f"Each difference is a run minus the run with {name}={first} that has the same seed and the "
-            "same other values. The two share their random numbers, so much of the noise cancels."
+            f"Each difference is a run minus the run with {name}={as_typed(first)} that has the same seed "
+            "and the same other values. The two share their random numbers, so much of the noise cancels."
         )
         if rows:
             yield _estimates_section(f"Paired differences: {name}", text, rows, "differences.csv", zero=True)
@@ -151,7 +155,11 @@ def _grid(analysis: Analysis) -> Iterator[Section]:
     daily = analysis.daily.iloc[:, :_MOST_MEASURES]
     if daily.empty:
         return
-    most, text = len(COLOURS), "Each line is the mean over seeds, and its band is the 95% interval."
+    most = len(COLOURS)
+    text = (
+        "Each line is the mean over seeds, and its band is the 95% interval. A band is cut off at 0 if no "
+        "run had a negative value, and at 100% for time at home."
+    )
     shown = {names[point]: daily.loc[point] for point in list(analysis.by_point)[:most]}
     more = f" These are the first {most} points." if len(analysis.by_point) > most else ""
     yield Section("Day by day", text + more, figures.by_day(shown))
@@ -204,11 +212,11 @@ def _sampled(analysis: Analysis, sensitivity: pd.DataFrame) -> Iterator[Section]
         figure = figures.scatter(factor.name, values, responses, numeric=analysis.is_numeric(factor))
         note, table = "Each dot is one sampled point, averaged over its days and seeds.", None
         if factor.values and plan.design == "lhs":
-            groups = responses.groupby([f"{factor.name}={value}" for value in values], sort=False)
+            groups = responses.groupby([_label({factor.name: value}) for value in values], sort=False)
             note += " The table has the mean of the dots, with a 95% interval."
             table = _table({label: estimates(some) for label, some in groups})
         yield Section(f"Against {factor.name}", note, figure, table)
-    means = {describe(analysis.points[point]): estimates(runs) for point, runs in analysis.by_point.items()}
+    means = {_label(analysis.points[point]): estimates(runs) for point, runs in analysis.by_point.items()}
     yield _estimates_section(
         "Means", "These are daily means, averaged over seeds, with 95% intervals.", means, "means.csv"
     )
@@ -223,10 +231,10 @@ def _about(analysis: Analysis) -> Iterator[Section]:
     ]
     yield Section("What the sweep cost", table=pd.DataFrame(cost, columns=["Over all runs", "Total"]))
     rows = [
-        (f.name, "{} to {}".format(*f.ends) if f.ends else ", ".join(str(cell(x)) for x in f.values))
+        (f.name, "{} to {}".format(*f.ends) if f.ends else ", ".join(str(as_typed(x)) for x in f.values))
         for f in plan.factors
     ]
-    rows += [(name, str(cell(value))) for name, value in plan.settings["fixed"].items()]
+    rows += [(name, str(as_typed(value))) for name, value in plan.settings["fixed"].items()]
     rows += [("seeds", ", ".join(map(str, plan.seeds)))]
     rows += [("extension", each) for each in plan.settings["extensions"]]
     rows += [(name, identity["fingerprint"]) for name, identity in plan.identities.items()]
