@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..report.labels import HOUR, with_unit
-from ..report.plots import BLUE, ORANGE, daily_panels, label_measure, plot_by_day
+from ..report.plots import BLUE, GREEN, ORANGE, daily_panels, label_measure, plot_by_day
 from ..report.section import Section, with_data
 from ..world.calendar import WAKING_HOURS
 from ..world.maps.drawing import COLOURS, NEW_KIND_COLOUR, draw_town
@@ -16,6 +16,9 @@ from ..world.shocks import Shock
 
 _MOST_PANELS = 15
 PERIODS = {False: "No lockdown", True: "Lockdown"}
+_NORMAL, _SHOCK = "Normal days", "Shock days"
+_WHEN = {_NORMAL: "on normal days", _SHOCK: "on shock days", PERIODS[True]: "in lockdown"}
+_COLOURS = {PERIODS[False]: BLUE, _NORMAL: BLUE, _SHOCK: GREEN, PERIODS[True]: ORANGE}
 
 
 def sections(model: Any, daily: pd.DataFrame) -> Iterator[Section]:
@@ -24,20 +27,27 @@ def sections(model: Any, daily: pd.DataFrame) -> Iterator[Section]:
     text = [f"Waking time is {WAKING_HOURS.start}:00 to {WAKING_HOURS.stop}:00."]
     if daily["lockdown"].any():
         text[0] += " Locked-down days are shaded."
-    whole = daily[daily["lockdown"].isin([0, 1])]
-    if partly := ", ".join(map(str, daily["day"].drop(whole.index))):
-        text.append(f"The comparison leaves out the days that were locked down only in part: {partly}.")
-    means = whole.groupby("lockdown")[["share_at_home", *visits]].mean().T
-    means = means.rename(columns={int(locked): name for locked, name in PERIODS.items()})
-    if len(means.columns) == 2:
-        before, during = means.loc["share_at_home"]
-        text.insert(0, f"People were at home for {before:.0%} of waking time, and {during:.0%} in lockdown.")
-        means["Change"] = [f"{b / a - 1:+.0%}" if a else "" for a, b in means.to_numpy()]
-        weekends = whole["day"].map(model.calendar.is_weekend).groupby(whole["lockdown"]).mean()
-        if abs(weekends[0] - weekends[1]) > 0.05:
-            text.append("The two periods have different shares of weekend days, which is part of the change.")
+    periods = _periods(model, daily)
+    if partly := ", ".join(map(str, daily["day"][periods.isna()])):
+        what = "under a shock" if _has_other_shocks(model, daily) else "locked down"
+        text.append(f"The comparison leaves out the days that were {what} only in part: {partly}.")
+    means = daily.groupby(periods, observed=True)[["share_at_home", *visits]].mean().T
+    means.columns = names = list(means.columns)
+    if len(names) > 1:
+        text.insert(0, _headline(means.loc["share_at_home"]))
+        for name in names[1:]:
+            changes = [
+                f"{round(b / a - 1, 2) + 0:+.0%}" if a else "" for a, b in means[[names[0], name]].to_numpy()
+            ]
+            means["Change" if len(names) == 2 else f"Change {_WHEN[name]}"] = changes
+        weekends = daily["day"].map(model.calendar.is_weekend).groupby(periods, observed=True).mean()
+        if weekends.max() - weekends.min() > 0.05:
+            which = "two periods" if len(names) == 2 else "periods"
+            text.append(f"The {which} have different shares of weekend days, which is part of the change.")
     elif len(daily):
         text.insert(0, f"People were at home for {daily['share_at_home'].mean():.0%} of waking time.")
+    if any(shock.closes_homes for shock in model.timeline.shocks):
+        text.append("People whose homes are closed do not count as at home, wherever they stay.")
     table = means.rename(index=with_unit).rename_axis(index="Mean per day", columns=None).reset_index()
     yield Section("Time at home", text, time_at_home(model, daily), table)
     if visits:
@@ -53,6 +63,30 @@ def sections(model: Any, daily: pd.DataFrame) -> Iterator[Section]:
         rows = [(s.name, *_first_and_last(s), _closures(s), s.news) for s in shocks]
         columns = ["Name", "First day", "Last day", "Closes", "What agents are told"]
         yield Section("Policy", table=pd.DataFrame(rows, columns=columns), folded=True)
+
+
+def _shocked(model: Any, daily: pd.DataFrame) -> pd.Series:
+    """Return the share of each day's hours under any shock."""
+    hours = [sum(bool(model.timeline.in_force(day, hour)) for hour in range(24)) for day in daily["day"]]
+    return pd.Series(hours, daily.index, dtype=float) / 24
+
+
+def _has_other_shocks(model: Any, daily: pd.DataFrame) -> bool:
+    return bool(((_shocked(model, daily) > 0) & (daily["lockdown"] == 0)).any())
+
+
+def _periods(model: Any, daily: pd.DataFrame) -> pd.Series:
+    """Name each day's period. A day that lies in two has none."""
+    normal = _NORMAL if _has_other_shocks(model, daily) else PERIODS[False]
+    periods = _shocked(model, daily).map({0: normal, 1: _SHOCK}).astype(object)
+    periods = periods.where(daily["lockdown"] == 0).mask(daily["lockdown"] == 1, PERIODS[True])
+    return periods.astype(pd.CategoricalDtype([normal, _SHOCK, PERIODS[True]]))
+
+
+def _headline(shares: pd.Series) -> str:
+    first, *others = (f"{share:.0%} {_WHEN.get(str(name), '')}".strip() for name, share in shares.items())
+    first = first.replace("%", "% of waking time")
+    return f"People were at home for {', '.join([first, *others[:-1]])}, and {others[-1]}."
 
 
 def _closures(shock: Shock) -> str:
@@ -78,11 +112,10 @@ def time_at_home(model: Any, daily: pd.DataFrame) -> Figure:
     by_day.set_title("Waking time spent at home", fontsize="medium")
     hours = np.reshape(model.at_home_by_hour[: 24 * len(daily)], (-1, 24))
     weekday = np.array([not model.calendar.is_weekend(day) for day in daily["day"]])
-    for locked, colour in ((False, BLUE), (True, ORANGE)):
-        if (days := weekday & (daily["lockdown"] == locked).to_numpy()).any():
-            by_hour.stairs(
-                hours[days].mean(axis=0), color=colour, label=PERIODS[locked], baseline=None, lw=1.5
-            )
+    periods = _periods(model, daily)
+    for name, colour in _COLOURS.items():
+        if (days := weekday & (periods == name).to_numpy()).any():
+            by_hour.stairs(hours[days].mean(axis=0), color=colour, label=name, baseline=None, lw=1.5)
             by_hour.legend(frameon=False, loc="lower left")
     by_hour.set_title("People at home through a weekday", fontsize="medium")
     by_hour.set(xlabel=HOUR, xticks=range(0, 25, 6), ylim=(0, 1.02))
@@ -99,7 +132,9 @@ def visits_map(model: Any, daily: pd.DataFrame) -> Figure:
     rates = {key: count / days[key[1]] for key, count in model.arrivals.items() if key[1] in days}
     scale = 600 / max([*rates.values(), 10])
     figure = Figure(figsize=(10, 5.6 if len(days) > 1 else 8), layout="constrained")
-    keys, data = {}, []
+    keys, data, titles = {}, [], dict(PERIODS)
+    if _has_other_shocks(model, daily):  # arrivals are counted only by lockdown
+        titles[False] = "All days outside lockdown" if True in days else "All days"
     for ax, locked in zip(figure.subplots(1, len(days), squeeze=False)[0], days.index, strict=True):
         draw_town(ax, model.town, muted=True)
         visits = pd.Series(
@@ -111,7 +146,7 @@ def visits_map(model: Any, daily: pd.DataFrame) -> Figure:
             style = {"color": COLOURS.get(kind, NEW_KIND_COLOUR), "alpha": 0.75, "linewidths": 0}
             ax.scatter(some["x"], some["y"], s=scale * some["visits"], **style)
             keys[kind] = ax.scatter([], [], s=50, label="friend's home" if kind == "home" else kind, **style)
-        ax.set_title(f"{PERIODS[locked]}: {visits.sum():,.0f} visits a day", fontsize="medium")
+        ax.set_title(f"{titles[locked]}: {visits.sum():,.0f} visits a day", fontsize="medium")
     if keys:
         figure.legend(handles=list(keys.values()), loc="outside lower center", ncols=8, frameon=False)
     return with_data(figure, pd.concat(data))

@@ -13,9 +13,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from .labels import DAY, is_share, title_of, unit_of
 from .section import with_data
 
-BLUE, ORANGE, SHADE = "#0072b2", "#d55e00", "#fbe9dc"
+BLUE, ORANGE, GREEN, SHADE = "#0072b2", "#d55e00", "#009e73", "#fbe9dc"
 #: Okabe and Ito's, which colour-blind readers can tell apart.
-COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 
 
 def daily_panels(daily: pd.DataFrame, columns: list[str]) -> Figure:
