@@ -22,6 +22,7 @@ _APPROVALS = {
     "researcher": "The researcher approved it.",
     "auto": "It was approved automatically, without anyone reading it.",
 }
+_DRAFT_HEADING = "# Drafted for the wish "
 _CREDITS = {
     "oxcgrt": "Policy: the Oxford COVID-19 Government Response Tracker (Hale et al. 2021), CC BY 4.0.",
     "police": "Recorded crime: a file in the format of data.police.uk, whose data is under the OGL v3.0.",
@@ -38,6 +39,7 @@ class Study(NamedTuple):
         answers: Tables of the questions that those runs asked.
         decisions: The verdict on each request, by its name.
         sweep: The content of sweep.json, and how many runs have each of the `statuses`.
+        drafts: The `author` and the `sha256` of each request's draft, by its name.
     """
 
     folder: Path
@@ -45,6 +47,7 @@ class Study(NamedTuple):
     answers: Sequence[pd.DataFrame]
     decisions: Mapping[str, Mapping[str, Any]]
     sweep: Mapping[str, Any] | None = None
+    drafts: Mapping[str, Mapping[str, Any]] = {}
 
     def each(self, key: str) -> list[Any]:
         """Return the distinct values that the runs have for something."""
@@ -120,6 +123,9 @@ def _seeds(study: Study) -> Iterator[str]:
 
 
 def _decisions(study: Study) -> Iterator[str]:
+    from ..runs.authors import author_of  # it loads Mesa
+
+    authors = {author_of(record) for _, record in study.runs} - {*_of(study.each("model"), "name")}
     models = [*study.each("model"), *(x for others in study.each("other_models") for x in others.values())]
     models += list((study.sweep or {}).get("models", {}).values())
     if study.sweep and "rules" in [
@@ -131,7 +137,12 @@ def _decisions(study: Study) -> Iterator[str]:
         if model["name"] == "rules":
             yield "Agents decided by the scenario's fixed rules, with no language model."
             continue
-        text = f"Agents' questions were put to the language model {_code(model['name'])}"
+        asked = (
+            "Wishes were put to the author"
+            if model["name"] in authors
+            else "Agents' questions were put to the language"
+        )
+        text = f"{asked} model {_code(model['name'])}"
         text += f", at revision {_code(model['revision'])}." if model.get("revision") else "."
         if "sha256" in model:
             text += f" The SHA-256 of its weights is {_code(model['sha256'])}."
@@ -220,20 +231,40 @@ def _extensions(study: Study, full: bool) -> Iterator[str]:
         decision = study.decisions.get(name, {})
         is_same = decision.get("status") == "approved" and decision.get("sha256", digest) == digest
         approval = _APPROVALS.get(str(decision.get("by"))) if is_same else None
+        text = texts.get(name) or _text_of(study.folder, "extensions", f"{name}.toml")
         yield (
             f"The extension {_code(name)} was in force from day {int(day)}. "
             f"{approval or 'Who approved this version of it is not recorded here.'} "
             f"The SHA-256 of its text is {_code(digest)}."
+            + _drafting(study.drafts.get(name), text, digest)
             + (f" It was switched off: {_code(each['switched_off'])}" if each.get("switched_off") else "")
         )
-        if full and (text := texts.get(name) or _text_of(study.folder, "extensions", f"{name}.toml")):
+        if full and text:
             yield (
                 _block(text)
                 if hashlib.sha256(text.encode()).hexdigest() == digest
                 else "Its file has changed since."
             )
+    if any(study.drafts.get(name, {}).get("author") for name, _, digest in installed if digest):
+        yield (
+            "The author model is that of the run in which the request was made. If you named another with "
+            "`llmabm requests --author-llm`, that was not recorded, so state it here."
+        )
     if rejected := [name for name, each in study.decisions.items() if each.get("status") == "rejected"]:
         yield f"These requests were rejected: {_listed(map(_code, rejected))}."
+
+
+def _drafting(draft: Mapping[str, Any] | None, text: str, digest: str) -> str:
+    if draft is None and not text.startswith(_DRAFT_HEADING):
+        return ""
+    author = draft and draft.get("author")
+    who = f"the author model {_code(author)}" if author else "an author model whose name is not recorded here"
+    said = f" It was drafted from a wish in plain words, by {who}."
+    if draft and draft.get("sha256"):
+        said += (
+            " The draft was used unedited." if draft["sha256"] == digest else " The draft was then edited."
+        )
+    return said
 
 
 def _prompts(study: Study) -> Iterator[str]:

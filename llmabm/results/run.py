@@ -37,6 +37,8 @@ class RunResults(RunTables, Results):
         return [Arm({}, [self])]
 
     def _study(self) -> Study:
+        from ..runs.authors import drafts_of  # it loads Mesa
+
         examples = self._source.logs.get("answers", self._file("examples"))
         decisions = inside(self.folder, "extensions", "decisions.json")
         return Study(
@@ -44,6 +46,7 @@ class RunResults(RunTables, Results):
             [({}, self.record)],
             [read_parquet(examples)] if examples.is_file() else [],
             _decisions(decisions) if decisions.is_file() else {},
+            drafts=drafts_of(self.folder, self.record) if self.record.get("extensions") else {},
         )
 
     def _exports(self) -> tuple[list[str], list[str]]:

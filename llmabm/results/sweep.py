@@ -237,6 +237,7 @@ class SweepResults(Results):
             list(map(read_parquet, examples)),
             {name: {"status": "approved", "by": by} for name, by in approved.items()},
             self.record | {"statuses": self.runs["status"].value_counts().to_dict()},
+            self.record.get("drafts", {}),
         )
 
     def _exports(self) -> tuple[list[str], list[str]]:

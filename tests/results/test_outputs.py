@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 import shutil
@@ -254,3 +255,22 @@ def test_a_sweeps_figure_has_whole_numbers_in_its_legend_and_no_negative_counts(
         "parameters.beds: 2.5",
     ]
     assert min(band.get_paths()[0].vertices[:, 1].min() for ax in figure.axes for band in ax.collections) == 0
+
+
+def test_methods_name_the_author_of_a_draft_in_its_run_and_in_a_sweep(first_release, without_reports):
+    record = json.loads(Path("runs/finished/run.json").read_text())
+    Path("runs/finished/run.json").write_text(json.dumps(record | {"author_llm": "acme/writer"}))
+    said = "by the author model `acme/writer`."
+    assert said in llmabm.load_run("runs/finished").methods()
+    settings = {
+        "llm": "rules",
+        "agents": 5,
+        "days": 1,
+        "seeds": 1,
+        "extensions": "runs/finished",
+        "out": "new",
+    }
+    done = without_reports(llmabm.sweep, "lockdown", {}, **settings)
+    shutil.rmtree("runs/finished/requests")
+    assert said in llmabm.load_sweep(done).methods()
+    assert "whose name is not recorded" in llmabm.load_run("runs/finished").methods()

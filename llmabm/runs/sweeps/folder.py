@@ -14,6 +14,8 @@ from ...extend import Extension, read_approved
 from ...extend.review.approvals import extensions_folder, read_decisions
 from ...io.folder import REPORT, Folder, Kind, PathLike, remove, versions, write_json
 from ...io.settled import FIRST_RELEASE
+from ...io.text import MB, read_text
+from ..authors import drafts_of
 from ..parameters.values import canonical, cell
 from ..source import SOURCE, SUFFIX, keep_source
 from ..tables.names import KEPT
@@ -43,6 +45,7 @@ class _Record(BaseModel):
     extensions_from: str | None
     extensions: list[tuple[str, str | None]]
     approved_by: dict[str, str] = {}
+    drafts: dict[str, dict[str, str | None]] = {}
     versions: dict[str, str] = {}
     settled: dict[str, Any] = dict(FIRST_RELEASE)
 
@@ -174,6 +177,17 @@ class SweepFolder(Folder):
         decisions = read_decisions(extensions_folder(self._extensions_from)).decisions
         return {name: each.by for name, each in decisions.items() if each.status == "approved"}
 
+    def _drafts(self) -> Mapping[str, Any]:
+        """Note who drafted the extensions now, since the run that they come from may not be kept."""
+        if self._earlier or not self._extensions_from:
+            return self._earlier.drafts if self._earlier else {}
+        run = extensions_folder(self._extensions_from).parent
+        try:
+            drafts = drafts_of(run, json.loads(read_text(run / "run.json", limit=100 * MB)))
+        except (InputError, ValueError):  # the folder need not be a run's
+            return {}
+        return {name: drafts[name] for name in self._approved_by() if name in drafts}
+
     def _describe(self, plan: Plan, input_hashes: Mapping[str, str]) -> dict[str, Any]:
         return {
             "format": FORMAT,
@@ -189,6 +203,7 @@ class SweepFolder(Folder):
             "extensions_from": self._extensions_from,
             "extensions": [(each.name, each.text) for each in plan.job.extensions],
             "approved_by": self._approved_by(),
+            **({"drafts": drafts} if (drafts := self._drafts()) else {}),
             "settled": plan.job.settled,
             "versions": versions(),
         }
