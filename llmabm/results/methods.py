@@ -15,6 +15,7 @@ import pandas as pd
 from ..errors import printable
 from ..io.text import MB, read_text
 from ..report.page import counted
+from ..runs.parameters.values import as_typed
 from .files import inside
 
 _DESIGNS = {"grid": "a full grid", "lhs": "a Latin hypercube", "sobol": "a Sobol design"}
@@ -40,6 +41,7 @@ class Study(NamedTuple):
         decisions: The verdict on each request, by its name.
         sweep: The content of sweep.json, and how many runs have each of the `statuses`.
         drafts: The `author` and the `sha256` of each request's draft, by its name.
+        timelines: For each of `runs` in a sweep, the shocks of every seed at that point.
     """
 
     folder: Path
@@ -48,6 +50,7 @@ class Study(NamedTuple):
     decisions: Mapping[str, Mapping[str, Any]]
     sweep: Mapping[str, Any] | None = None
     drafts: Mapping[str, Mapping[str, Any]] = {}
+    timelines: Sequence[Sequence[Sequence[Mapping[str, Any]]]] = ()
 
     def each(self, key: str) -> list[Any]:
         """Return the distinct values that the runs have for something."""
@@ -108,7 +111,7 @@ def _seeds(study: Study) -> Iterator[str]:
             + (
                 "from {} to {}".format(*map(_code, x["range"]))
                 if "range" in x
-                else _listed(map(_code, x["values"]))
+                else _listed(_code(as_typed(value)) for value in x["values"])
             )
             for name, x in sweep["vary"].items()
         )
@@ -190,12 +193,29 @@ def _habits(study: Study) -> Iterator[str]:
 
 
 def _shocks(study: Study) -> Iterator[str]:
-    timelines = [(point, record["timeline"]) for point, record in study.runs if "timeline" in record]
-    is_shared = len(study.each("timeline")) == 1
-    for point, shocks in timelines[:1] if is_shared else timelines:
-        where = "" if is_shared else f" with {_listed(_code(f'{n}={x}') for n, x in point.items())}"
+    by_seed = study.timelines or [()] * len(study.runs)
+    differ = [any(each != seeds[0] for each in seeds) for seeds in by_seed]
+    is_shared = len(study.each("timeline")) == 1 and not any(differ)
+    for (point, record), seeds, differs in zip(study.runs, by_seed, differ, strict=True):
+        if (shocks := record.get("timeline")) is None:
+            continue
+        values = _listed(_code(f"{n}={as_typed(x)}") for n, x in point.items())
+        where = "" if is_shared or not point else f" with {values}"
+        if differs:  # a shock that waits for a condition has its own days in each run
+            yield f"The shocks differed between seeds{where}. {' '.join(_starts(seeds))}"
+            where = f" in the run with the seed {_code(record['seed'])}"
         yield f"These shocks held{where}." if shocks else f"No shock held{where}."
         yield _bullets(map(_shock, shocks))
+        if is_shared:
+            return
+
+
+def _starts(timelines: Sequence[Sequence[Mapping[str, Any]]]) -> Iterator[str]:
+    for name in dict.fromkeys(shock["name"] for shocks in timelines for shock in shocks):
+        starts = ([int(x["start"]) for x in shocks if x["name"] == name] for shocks in timelines)
+        days = sorted(min(each) for each in starts if each)
+        when = f"on day {days[0]}" if days[0] == days[-1] else f"between day {days[0]} and day {days[-1]}"
+        yield f"{_code(name)} held in {len(days):,} of {counted(len(timelines), 'run')}, and first began {when}."
 
 
 def _shock(shock: Mapping[str, Any]) -> str:
@@ -204,7 +224,8 @@ def _shock(shock: Mapping[str, Any]) -> str:
         return f"day {int(shock[end])}" + (f" at {int(hour):02}:00" if hour else "")
 
     text = f"{_code(shock['name'])}, from {when('start')}"
-    text += f" until {when('end')}." if shock.get("end") is not None else " on."
+    until = "until" if shock.get("end_hour") else "until the start of"
+    text += f" {until} {when('end')}." if shock.get("end") is not None else " on."
     text += f" It closed {_listed(map(_code, shock['closes']))}." if shock.get("closes") else ""
     usual = ("name", "news", "closes", "lockdown", "start", "end", "start_hour", "end_hour")
     others = [

@@ -10,6 +10,7 @@ import pandas as pd
 from ..errors import InputError, suggest
 from ..report.labels import is_share, noun_of, words
 from ..runs.measures import half_interval
+from ..runs.parameters.values import as_typed
 from ..runs.tables.names import COUNT, HOURS, HOURS_AT_HOME, SUM
 from ..world.town import AREA_ID
 from .groups import NO_GROUP, grouped
@@ -27,7 +28,7 @@ class Arm(NamedTuple):
     @property
     def name(self) -> str:
         """What to call it in a legend."""
-        return ", ".join(f"{words(name)}: {value}" for name, value in self.point.items())
+        return ", ".join(f"{words(name)}: {as_typed(value)}" for name, value in self.point.items())
 
 
 class Rate:

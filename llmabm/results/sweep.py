@@ -238,6 +238,7 @@ class SweepResults(Results):
             {name: {"status": "approved", "by": by} for name, by in approved.items()},
             self.record | {"statuses": self.runs["status"].value_counts().to_dict()},
             self.record.get("drafts", {}),
+            [[run.record.get("timeline", []) for run in arm.runs] for arm in arms[:_MOST_DESCRIBED]],
         )
 
     def _exports(self) -> tuple[list[str], list[str]]:

@@ -274,3 +274,15 @@ def test_methods_name_the_author_of_a_draft_in_its_run_and_in_a_sweep(first_rele
     shutil.rmtree("runs/finished/requests")
     assert said in llmabm.load_sweep(done).methods()
     assert "whose name is not recorded" in llmabm.load_run("runs/finished").methods()
+
+
+def test_methods_do_not_give_one_seeds_days_of_a_triggered_shock_as_everyones(tmp_path, without_reports):
+    (path := tmp_path / "alarm.toml").write_text(
+        'format = 2\nname = "alarm"\n[[shock]]\nname = "alarm"\nnews = ""\nwhen = "random() < 0.5"'
+    )
+    settings = {"llm": "rules", "agents": 5, "days": 2, "seeds": 4, "lockdown_day": None, "feature": [path]}
+    text = llmabm.load_sweep(
+        without_reports(llmabm.sweep, "lockdown", {}, out=tmp_path / "s", **settings)
+    ).methods()
+    assert re.search(r"differed between seeds. `alarm` held in \d of 4 runs", text)
+    assert "in the run with the seed `1`" in text
