@@ -142,6 +142,8 @@ def check_leakage(
         }
         limits += _not_tried(known, tellings, list(effects["model"].unique()))
         limits += experiment.limits(len(sources))
+        if "habits" in host_of(experiment.pilot(TREATED, main).model).record():
+            limits += _curves(experiment, sources, cache)
         if no_news is None and len(_restrictions(experiment.pilot(TREATED, main).model)):
             limits.append(
                 "The effects include those of any closures, which do not depend on the language model. To "
@@ -218,6 +220,22 @@ def _recognition(
             tables.append(probes.ask(llm, [(text, event.recognition) for text in told.values()], False))
             tables[-1].insert(1, "telling", list(told))
     return pd.concat(tables, ignore_index=True)
+
+
+def _curves(experiment: Experiment, sources: Sequence[LLMSource], cache: PathLike | None) -> Iterator[str]:
+    """A curve can carry the event into a run, whatever the model itself recalls."""
+    for source in sources:
+        with open_llms([source], cache) as (_, llm):
+            curve = host_of(experiment.build(UNCHANGED, TREATED, llm)).record()["habits"]["curve"]
+        if curve["cases"]:  # every fit includes the bundled cases
+            yield (
+                f"Under habits, the answers of {curve['model']} pass through a response curve that was fitted "
+                f"to {curve['cases']} real shocks, which include the lockdowns of 2020. The size of its "
+                "response to a lockdown is therefore not independent of that year. To test without a curve, "
+                "add --set behaviour=hourly."
+            )
+        else:
+            yield f"{curve['model']} has no fitted response curve, so under habits the size of its response means little."
 
 
 def _not_tried(event: Event | None, tellings: Sequence[Variant], models: Sequence[str]) -> Iterator[str]:

@@ -116,3 +116,10 @@ def test_the_command_on_a_real_model_with_an_event_of_the_users(tmp_path, small_
     assert "gives the event away: its prompts say strike" in capsys.readouterr().out
     page = (tmp_path / "study" / "report.html").read_text()
     assert all(text in page for text in ("Who struck?", "Takes the news for the event", "Strikers stop"))
+
+
+def test_under_habits_the_report_says_which_model_has_a_curve_that_knows_2020(check):
+    default, earlier = (scripted(name=name) for name in ("HuggingFaceTB/SmolLM2-1.7B-Instruct", driver.GPT2))
+    done = check("lockdown", llm=default, earlier_llm=earlier, agents=3, measures="visits_work")
+    fitted, unfitted = (limit for limit in done.limits if "response curve" in limit)
+    assert "SmolLM2-1.7B" in fitted and "lockdowns of 2020" in fitted and "gpt2 has no fitted" in unfitted
