@@ -126,9 +126,11 @@ def _seeds(study: Study) -> Iterator[str]:
 
 
 def _decisions(study: Study) -> Iterator[str]:
-    from ..runs.authors import author_of  # it loads Mesa
+    author, first = None, study.runs[0][1]
+    if first.get("other_models") and not study.sweep:  # nothing is drafted in a sweep
+        from ..runs.authors import author_of  # it loads Mesa
 
-    authors = {author_of(record) for _, record in study.runs} - {*_of(study.each("model"), "name")}
+        author = author_of(first) if author_of(first) != first["model"]["name"] else None
     models = [*study.each("model"), *(x for others in study.each("other_models") for x in others.values())]
     models += list((study.sweep or {}).get("models", {}).values())
     if study.sweep and "rules" in [
@@ -142,7 +144,7 @@ def _decisions(study: Study) -> Iterator[str]:
             continue
         asked = (
             "Wishes were put to the author"
-            if model["name"] in authors
+            if model["name"] == author
             else "Agents' questions were put to the language"
         )
         text = f"{asked} model {_code(model['name'])}"
@@ -215,7 +217,8 @@ def _starts(timelines: Sequence[Sequence[Mapping[str, Any]]]) -> Iterator[str]:
         starts = ([int(x["start"]) for x in shocks if x["name"] == name] for shocks in timelines)
         days = sorted(min(each) for each in starts if each)
         when = f"on day {days[0]}" if days[0] == days[-1] else f"between day {days[0]} and day {days[-1]}"
-        yield f"{_code(name)} held in {len(days):,} of {counted(len(timelines), 'run')}, and first began {when}."
+        runs = f"{len(days):,} of {counted(len(timelines), 'run')}"
+        yield f"{_code(name)} held in {runs}, and first began {when}."
 
 
 def _shock(shock: Mapping[str, Any]) -> str:

@@ -270,7 +270,8 @@ def test_methods_name_the_author_of_a_draft_in_its_run_and_in_a_sweep(first_rele
         "extensions": "runs/finished",
         "out": "new",
     }
-    done = without_reports(llmabm.sweep, "lockdown", {}, **settings)
+    Path("cold.toml").write_text('format = 1\nname = "cold"\n[state.cold]')  # the draft reads it
+    done = without_reports(llmabm.sweep, "lockdown", {}, feature=["cold.toml"], **settings)
     shutil.rmtree("runs/finished/requests")
     assert said in llmabm.load_sweep(done).methods()
     assert "whose name is not recorded" in llmabm.load_run("runs/finished").methods()

@@ -43,7 +43,8 @@ def test_requests_follow_the_results_and_undrafted_ones_of_one_agent_are_only_co
 )
 def test_the_days_of_a_shock_are_not_averaged_with_normal_ones(tmp_path, lockdown_day, columns, ending):
     (path := tmp_path / "strike.toml").write_text(
-        'format = 2\nname = "strike"\n[[shock]]\nname = "strike"\nnews = ""\nstart = 1\nend = 3\ncloses = ["school"]'
+        'format = 2\nname = "strike"\n[[shock]]\nname = "strike"\nnews = ""\n'
+        'start = 1\nend = 3\ncloses = ["school"]'
     )
     model = Lockdown(llm="rules", agents=40, lockdown_day=lockdown_day, feature=[path], rng=1)
     for _ in range(4 * 24):

@@ -229,13 +229,16 @@ def _curves(experiment: Experiment, sources: Sequence[LLMSource], cache: PathLik
             curve = host_of(experiment.build(UNCHANGED, TREATED, llm)).record()["habits"]["curve"]
         if curve["cases"]:  # every fit includes the bundled cases
             yield (
-                f"Under habits, the answers of {curve['model']} pass through a response curve that was fitted "
-                f"to {curve['cases']} real shocks, which include the lockdowns of 2020. The size of its "
-                "response to a lockdown is therefore not independent of that year. To test without a curve, "
-                "add --set behaviour=hourly."
+                f"Under habits, the answers of {curve['model']} pass through a response curve that was "
+                f"fitted to {curve['cases']} real shocks, which include the lockdowns of 2020. The size "
+                "of its response to a lockdown is therefore not independent of that year. To test without a "
+                "curve, add --set behaviour=hourly."
             )
         else:
-            yield f"{curve['model']} has no fitted response curve, so under habits the size of its response means little."
+            yield (
+                f"{curve['model']} has no fitted response curve, so under habits the size of its response "
+                "means little."
+            )
 
 
 def _not_tried(event: Event | None, tellings: Sequence[Variant], models: Sequence[str]) -> Iterator[str]:
