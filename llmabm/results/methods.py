@@ -15,6 +15,7 @@ import pandas as pd
 from ..errors import printable
 from ..io.text import MB, read_text
 from ..report.page import counted
+from ..runs.parameters.values import as_typed
 from .files import inside
 
 _DESIGNS = {"grid": "a full grid", "lhs": "a Latin hypercube", "sobol": "a Sobol design"}
@@ -22,6 +23,7 @@ _APPROVALS = {
     "researcher": "The researcher approved it.",
     "auto": "It was approved automatically, without anyone reading it.",
 }
+_DRAFT_HEADING = "# Drafted for the wish "
 _CREDITS = {
     "oxcgrt": "Policy: the Oxford COVID-19 Government Response Tracker (Hale et al. 2021), CC BY 4.0.",
     "police": "Recorded crime: a file in the format of data.police.uk, whose data is under the OGL v3.0.",
@@ -38,6 +40,8 @@ class Study(NamedTuple):
         answers: Tables of the questions that those runs asked.
         decisions: The verdict on each request, by its name.
         sweep: The content of sweep.json, and how many runs have each of the `statuses`.
+        drafts: The `author` and the `sha256` of each request's draft, by its name.
+        timelines: For each of `runs` in a sweep, the shocks of every seed at that point.
     """
 
     folder: Path
@@ -45,6 +49,8 @@ class Study(NamedTuple):
     answers: Sequence[pd.DataFrame]
     decisions: Mapping[str, Mapping[str, Any]]
     sweep: Mapping[str, Any] | None = None
+    drafts: Mapping[str, Mapping[str, Any]] = {}
+    timelines: Sequence[Sequence[Sequence[Mapping[str, Any]]]] = ()
 
     def each(self, key: str) -> list[Any]:
         """Return the distinct values that the runs have for something."""
@@ -105,7 +111,7 @@ def _seeds(study: Study) -> Iterator[str]:
             + (
                 "from {} to {}".format(*map(_code, x["range"]))
                 if "range" in x
-                else _listed(map(_code, x["values"]))
+                else _listed(_code(as_typed(value)) for value in x["values"])
             )
             for name, x in sweep["vary"].items()
         )
@@ -120,6 +126,11 @@ def _seeds(study: Study) -> Iterator[str]:
 
 
 def _decisions(study: Study) -> Iterator[str]:
+    author, first = None, study.runs[0][1]
+    if first.get("other_models") and not study.sweep:  # nothing is drafted in a sweep
+        from ..runs.authors import author_of  # it loads Mesa
+
+        author = author_of(first) if author_of(first) != first["model"]["name"] else None
     models = [*study.each("model"), *(x for others in study.each("other_models") for x in others.values())]
     models += list((study.sweep or {}).get("models", {}).values())
     if study.sweep and "rules" in [
@@ -131,7 +142,12 @@ def _decisions(study: Study) -> Iterator[str]:
         if model["name"] == "rules":
             yield "Agents decided by the scenario's fixed rules, with no language model."
             continue
-        text = f"Agents' questions were put to the language model {_code(model['name'])}"
+        asked = (
+            "Wishes were put to the author"
+            if model["name"] == author
+            else "Agents' questions were put to the language"
+        )
+        text = f"{asked} model {_code(model['name'])}"
         text += f", at revision {_code(model['revision'])}." if model.get("revision") else "."
         if "sha256" in model:
             text += f" The SHA-256 of its weights is {_code(model['sha256'])}."
@@ -179,12 +195,30 @@ def _habits(study: Study) -> Iterator[str]:
 
 
 def _shocks(study: Study) -> Iterator[str]:
-    timelines = [(point, record["timeline"]) for point, record in study.runs if "timeline" in record]
-    is_shared = len(study.each("timeline")) == 1
-    for point, shocks in timelines[:1] if is_shared else timelines:
-        where = "" if is_shared else f" with {_listed(_code(f'{n}={x}') for n, x in point.items())}"
+    by_seed = study.timelines or [()] * len(study.runs)
+    differ = [any(each != seeds[0] for each in seeds) for seeds in by_seed]
+    is_shared = len(study.each("timeline")) == 1 and not any(differ)
+    for (point, record), seeds, differs in zip(study.runs, by_seed, differ, strict=True):
+        if (shocks := record.get("timeline")) is None:
+            continue
+        values = _listed(_code(f"{n}={as_typed(x)}") for n, x in point.items())
+        where = "" if is_shared or not point else f" with {values}"
+        if differs:  # a shock that waits for a condition has its own days in each run
+            yield f"The shocks differed between seeds{where}. {' '.join(_starts(seeds))}"
+            where = f" in the run with the seed {_code(record['seed'])}"
         yield f"These shocks held{where}." if shocks else f"No shock held{where}."
         yield _bullets(map(_shock, shocks))
+        if is_shared:
+            return
+
+
+def _starts(timelines: Sequence[Sequence[Mapping[str, Any]]]) -> Iterator[str]:
+    for name in dict.fromkeys(shock["name"] for shocks in timelines for shock in shocks):
+        starts = ([int(x["start"]) for x in shocks if x["name"] == name] for shocks in timelines)
+        days = sorted(min(each) for each in starts if each)
+        when = f"on day {days[0]}" if days[0] == days[-1] else f"between day {days[0]} and day {days[-1]}"
+        runs = f"{len(days):,} of {counted(len(timelines), 'run')}"
+        yield f"{_code(name)} held in {runs}, and first began {when}."
 
 
 def _shock(shock: Mapping[str, Any]) -> str:
@@ -193,7 +227,8 @@ def _shock(shock: Mapping[str, Any]) -> str:
         return f"day {int(shock[end])}" + (f" at {int(hour):02}:00" if hour else "")
 
     text = f"{_code(shock['name'])}, from {when('start')}"
-    text += f" until {when('end')}." if shock.get("end") is not None else " on."
+    until = "until" if shock.get("end_hour") else "until the start of"
+    text += f" {until} {when('end')}." if shock.get("end") is not None else " on."
     text += f" It closed {_listed(map(_code, shock['closes']))}." if shock.get("closes") else ""
     usual = ("name", "news", "closes", "lockdown", "start", "end", "start_hour", "end_hour")
     others = [
@@ -220,20 +255,40 @@ def _extensions(study: Study, full: bool) -> Iterator[str]:
         decision = study.decisions.get(name, {})
         is_same = decision.get("status") == "approved" and decision.get("sha256", digest) == digest
         approval = _APPROVALS.get(str(decision.get("by"))) if is_same else None
+        text = texts.get(name) or _text_of(study.folder, "extensions", f"{name}.toml")
         yield (
             f"The extension {_code(name)} was in force from day {int(day)}. "
             f"{approval or 'Who approved this version of it is not recorded here.'} "
             f"The SHA-256 of its text is {_code(digest)}."
+            + _drafting(study.drafts.get(name), text, digest)
             + (f" It was switched off: {_code(each['switched_off'])}" if each.get("switched_off") else "")
         )
-        if full and (text := texts.get(name) or _text_of(study.folder, "extensions", f"{name}.toml")):
+        if full and text:
             yield (
                 _block(text)
                 if hashlib.sha256(text.encode()).hexdigest() == digest
                 else "Its file has changed since."
             )
+    if any(study.drafts.get(name, {}).get("author") for name, _, digest in installed if digest):
+        yield (
+            "The author model is that of the run in which the request was made. If you named another with "
+            "`llmabm requests --author-llm`, that was not recorded, so state it here."
+        )
     if rejected := [name for name, each in study.decisions.items() if each.get("status") == "rejected"]:
         yield f"These requests were rejected: {_listed(map(_code, rejected))}."
+
+
+def _drafting(draft: Mapping[str, Any] | None, text: str, digest: str) -> str:
+    if draft is None and not text.startswith(_DRAFT_HEADING):
+        return ""
+    author = draft and draft.get("author")
+    who = f"the author model {_code(author)}" if author else "an author model whose name is not recorded here"
+    said = f" It was drafted from a wish in plain words, by {who}."
+    if draft and draft.get("sha256"):
+        said += (
+            " The draft was used unedited." if draft["sha256"] == digest else " The draft was then edited."
+        )
+    return said
 
 
 def _prompts(study: Study) -> Iterator[str]:

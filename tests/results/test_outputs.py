@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 import shutil
@@ -229,3 +230,60 @@ def test_the_examples_of_subclassing_do_what_their_page_says(tmp_path, monkeypat
     at_home = llmabm.load_run("shielding")
     days = at_home.state.merge(at_home.agents).groupby(["class", "day"])["waking_hours_at_home"].mean()
     assert days["Shielder", 1] == 16 > max(days["Shielder", 0], days["Resident", 1])
+
+
+def test_a_town_without_areas_exports_no_empty_polygons_and_says_so(tmp_path, without_reports, caplog):
+    settings = {"llm": "rules", "agents": 10, "days": 1, "seeds": 1, "out": tmp_path / "sweep"}
+    study = llmabm.load_sweep(without_reports(llmabm.sweep, "lockdown", {}, **settings))
+    study.export(tmp_path / "town.gpkg", "areas")
+    assert pyogrio.list_layers(tmp_path / "town.gpkg").tolist() == [["areas", None]]
+    assert "--set boundaries=FILE" in caplog.text
+
+
+def test_a_sweeps_figure_has_whole_numbers_in_its_legend_and_no_negative_counts(tmp_path, without_reports):
+    (path := tmp_path / "beds.toml").write_text(
+        'format = 2\nname = "beds"\nparameter.beds = 1\nstate.x.start = "random()"\n'
+        'measure.rare = "mean(x, town) ** 20"'
+    )
+    settings = {"llm": "rules", "agents": 10, "days": 1, "seeds": 2, "out": tmp_path / "sweep"}
+    done = without_reports(
+        llmabm.sweep, "lockdown", {"parameters.beds": [25.0, 2.5]}, feature=[path], **settings
+    )
+    figure = llmabm.load_sweep(done).figures["Day by day"]
+    assert [text.get_text() for text in figure.legends[0].texts] == [
+        "parameters.beds: 25",
+        "parameters.beds: 2.5",
+    ]
+    assert min(band.get_paths()[0].vertices[:, 1].min() for ax in figure.axes for band in ax.collections) == 0
+
+
+def test_methods_name_the_author_of_a_draft_in_its_run_and_in_a_sweep(first_release, without_reports):
+    record = json.loads(Path("runs/finished/run.json").read_text())
+    Path("runs/finished/run.json").write_text(json.dumps(record | {"author_llm": "acme/writer"}))
+    said = "by the author model `acme/writer`."
+    assert said in llmabm.load_run("runs/finished").methods()
+    settings = {
+        "llm": "rules",
+        "agents": 5,
+        "days": 1,
+        "seeds": 1,
+        "extensions": "runs/finished",
+        "out": "new",
+    }
+    Path("cold.toml").write_text('format = 1\nname = "cold"\n[state.cold]')  # the draft reads it
+    done = without_reports(llmabm.sweep, "lockdown", {}, feature=["cold.toml"], **settings)
+    shutil.rmtree("runs/finished/requests")
+    assert said in llmabm.load_sweep(done).methods()
+    assert "whose name is not recorded" in llmabm.load_run("runs/finished").methods()
+
+
+def test_methods_do_not_give_one_seeds_days_of_a_triggered_shock_as_everyones(tmp_path, without_reports):
+    (path := tmp_path / "alarm.toml").write_text(
+        'format = 2\nname = "alarm"\n[[shock]]\nname = "alarm"\nnews = ""\nwhen = "random() < 0.5"'
+    )
+    settings = {"llm": "rules", "agents": 5, "days": 2, "seeds": 4, "lockdown_day": None, "feature": [path]}
+    text = llmabm.load_sweep(
+        without_reports(llmabm.sweep, "lockdown", {}, out=tmp_path / "s", **settings)
+    ).methods()
+    assert re.search(r"differed between seeds. `alarm` held in \d of 4 runs", text)
+    assert "in the run with the seed `1`" in text
