@@ -39,6 +39,7 @@ class Form(BaseModel):
         helps: The scenario's variables that it changes for the better.
         shelter: Whether people can sleep at a new place.
         price: What it costs. For a gift, a loan or earnings it is the money that is received.
+        pays: Whether a new place, or new staff, hand out money.
         chore: What a thing needs from its owner, `every_days`.
         between: The hours of the day in which it is offered.
         ages_are_others: Whether the limits on age are for the partner.
@@ -62,6 +63,7 @@ class Form(BaseModel):
     every_days: Amount = 1
     hours: Annotated[float, Field(ge=0, le=24)] = 1
     shelter: bool = False
+    pays: bool = False
     chore: str = ""
     chore_where: str = ""
     between: tuple[int, int] | None = None

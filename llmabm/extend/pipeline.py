@@ -172,7 +172,7 @@ class Pipeline:
         return self._detector.in_context(form, request)
 
     def _adopt(self, request: Request, form: Form) -> None:
-        topic = self._detector.judge(request.text, form)
+        topic = self._detector.judge(request.text, form, request.failed_action)
         request.kind, request.action, request.places, request.form = (
             topic.kind,
             topic.action,
@@ -188,7 +188,7 @@ class Pipeline:
         for attempt in range(1 if request.changes else self._budget.attempts):
             if attempt:
                 form = self._by_author(self._describe(request, attempt))
-                if self._detector.judge(request.text, form).kind != "possible":
+                if self._detector.judge(request.text, form, request.failed_action).kind != "possible":
                     self._adopt(request, form)
             assert request.form is not None
             text, request.drafts = self._compile(request, request.form), request.drafts + 1

@@ -49,6 +49,8 @@ class FormWords(BaseModel):
     ways: tuple[str, ...]
     outing: str
     residents: tuple[str, ...]
+    paid: tuple[str, ...]
+    company: tuple[str, ...]
     remote: tuple[str, ...]
     room: tuple[str, ...]
     counts: tuple[str, ...]

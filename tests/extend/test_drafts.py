@@ -7,6 +7,7 @@ import pytest
 from wishing import wishing
 
 import llmabm
+from llmabm.extend.requests import Wish
 from llmabm.models.lockdown import Lockdown
 
 KOTKA = llmabm.load_town("kotka")
@@ -267,3 +268,20 @@ def test_one_number_in_a_change_sets_one_thing(tmp_path):
 def test_an_outing_is_not_taken_for_a_way_to_travel(tmp_path):
     _, request = heard(tmp_path, "take a walk in the park", {"Type": "travel", "Where": "park"}, draft=False)
     assert request.form.type != "travel"
+
+
+@pytest.mark.parametrize(
+    ("words", "form", "kind", "replaces"),
+    [
+        ("take a break", {}, "possible", None),
+        ("work at the kitchen table", {}, "activity", "work"),
+        ("take the bus", {"Type": "travel", "By": "bus"}, "travel", "work"),
+        ("ring a pal", {"With": "friend", "Less loneliness": "yes"}, "activity", None),
+    ],
+)
+def test_a_wish_replaces_a_lost_trip_only_if_it_serves_the_same_end(tmp_path, words, form, kind, replaces):
+    loop = llmabm.ExtensionLoop(town(wishing(forms={"": form}), 30), tmp_path)
+    with loop._pipeline() as pipeline:
+        (request,) = pipeline.file([Wish(agent=1, day=0, words=words, action="work")])
+        pipeline.judge(request)
+    assert (request.kind, request.form.replaces) == (kind, replaces)

@@ -40,8 +40,8 @@ _LINES = {
     "borrowing": (*_GOODS, "helps", "every_days"),
     "earning": ("where", "pay", "every_days", "hours"),
     "delivery": ("thing", "lasts", "replaces", "helps", "price", "every_days"),
-    "facility": ("opens", "replaces", "helps", "price", "every_days", "hours", "shelter"),
-    "staff": ("job", "where", "handed", "helps"),
+    "facility": ("opens", "replaces", "helps", "price", "every_days", "hours", "shelter", "pays"),
+    "staff": ("job", "where", "handed", "helps", "pays"),
 }
 #: The field that a line fills, where it has another name.
 _FIELDS = {"trip": "replaces", "opens": "where", "handed": "thing", "pay": "price"}
@@ -140,22 +140,31 @@ class Author:
     async def _type(self, wish: str, deed: str, *, may_give_up: bool) -> str:
         """Setting a wish aside loses it, so the author must be sure of that."""
         known, label = self._words.options["type"], self._words.labels["type"]
-        # A statement's deed may begin with "get", whoever is to do it.
-        verbs = {v: types for v, types in self._words.verbs.items() if wish == deed or " " not in v}
-        cued = (types for verb, types in verbs.items() if deed.startswith(f"{verb} "))
+        said = re.findall("[a-z]+", wish.lower()) or [wish]
+        cued = (
+            types
+            for verb, types in self._words.verbs.items()
+            if deed.startswith(f"{verb} ") and (wish == deed or verb in said)
+        )
         options = {name: known[name] for name in next(cued, known) if name != "travel" or self._trips}
         scores = (await self._questioner.weigh("describe", options, **self._facts(f"{label}:"))).log_scores
         if may_give_up and (name := best(scores)) not in _LINES and scores[name] > _SURE:
             return name
-        said = re.findall("[a-z]+", wish.lower()) or [wish]
+        options = {name: each for name, each in options.items() if name in _LINES}
+        return await self._scored(label, options, self._leanings(wish, said))
+
+    def _leanings(self, wish: str, said: list[str]) -> dict[str, float]:
+        """Return what a wish's own words say for and against each type."""
         nearest = self._questioner.embed(said) @ self._questioner.embed(self._words.ways).T
-        lean = _LEAN if len(said) > 1 else _NEVER  # a bare verb gives the author too little to go on
-        offsets = {"travel": lean if nearest.max() >= _A_WAY else -lean}
-        if re.search(self._words.outing, wish):
-            offsets["travel"] = -_NEVER
+        if nearest.max() < _A_WAY or re.search(self._words.outing, wish):
+            offsets = {"travel": -_NEVER}
+        else:  # a bare verb gives the author too little to go on
+            offsets = {"travel": _LEAN if len(said) > 1 else _NEVER}
         if "my" in said or said[0] in self._words.residents:
             offsets |= {"facility": -2 * _LEAN, "staff": -2 * _LEAN}
-        return await self._scored(label, {k: v for k, v in options.items() if k in _LINES}, offsets)
+        elif "who" in said[:3]:
+            offsets["staff"] = 2 * _LEAN
+        return offsets
 
     async def _special(self, wish: str) -> str | None:
         """Return the action of the scenario's own occasions, such as a crime, that a wish is a form of."""
@@ -188,7 +197,7 @@ class Author:
                 labels[line], self._trip_words(), {"nothing": 2 * _LEAN * (line == "trip")}
             )
             return name if name in self._trips else None
-        if line == "shelter":
+        if line in ("shelter", "pays"):
             return await self._is_so(labels[line], _YES)
         if line in ("price", "pay"):
             number = NUMBER.match(await self._written(labels[line], "$"))
@@ -204,12 +213,13 @@ class Author:
         """The kinds of partner count together against nobody."""
         label, options = self._words.labels["partner"], self._words.options["partner"]
         chances = await self._questioner.weigh("describe", options, **self._facts(f"{label}:"))
-        if not needed and chances["nobody"] >= _ALONE:
+        said = set(re.findall("[a-z]+", self._lines[0].lower()))
+        named = said & {*self._words.company, *(word for each in options.values() for word in each)}
+        if not needed and chances["nobody"] >= _ALONE * (2 if named else 1):
             self._lines.append(f"{label}: {options['nobody'][0]}")
             return "nobody"
         name = await self._scored(label, options, {"nobody": -_NEVER})
-        is_remote = not set(self._lines[0].lower().split()).isdisjoint(self._words.remote)
-        return "friends" if name == "household" and is_remote else name
+        return "friends" if name == "household" and said & {*self._words.remote} else name
 
     async def _helps(self, name: str, found: Mapping[str, Any]) -> bool:
         words, lever = name.replace("_", " "), self._levers[name]

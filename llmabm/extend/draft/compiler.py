@@ -92,7 +92,7 @@ class Compiler:
             self._ease(action, lever, share=_PORTION if lever.is_stock and is_used_up else 1, step=step)
             if "with" in action and lever.of == "agent":
                 self._ease(action, lever, "other.")
-        if form.type == "earning":
+        if form.type == "earning" or form.pays:
             self._hand_money(action, "outside", "money")
         else:
             self._pay(action)
@@ -194,7 +194,7 @@ class Compiler:
         action = sheet.add("action", name=sheet.stem, by=job, says=says, means=self._request.text)
         action |= {"effects": {}, "transfer": []}
         needs = [lever for lever in self._helps if lever.of != "place"]
-        if pays := self._good() == "money":
+        if pays := form.pays or self._good() == "money":
             self._hand_money(action, "outside", "other.money")
         if needs or pays or site.at in ("own", "other") or form.older_than or form.younger_than:
             lacking = " or ".join(self._short_of(lever) for lever in needs) or "true"

@@ -10,6 +10,7 @@ from ..questioner import FormWords
 NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
 #: A wish names who does it within so many words. Anyone named later is the other party.
 _SUBJECT = 3
+_SOME_PRICE = 5
 
 
 def numbers_in(text: str) -> list[float]:
@@ -33,7 +34,9 @@ def with_stated(form: Form, wish: str, words: FormWords) -> Form:
         if match := take(rf"\b{_any_of(before)}[ -](\d\d)s?\b(?! (?:%|k?m|min|deg))"):
             found[field] = int(match[1])
             stated.append(field)
-        elif match := take(rf"(?:^|\b(?:for|to|on|visit) )(?:the )?{_any_of(groups)}\b"):
+        elif match := take(
+            rf"(?:^|\b(?:for|to|on|visits?|gives?|offers?|serves?) )(?:the )?{_any_of(groups)}\b"
+        ):
             found[field] = age
         if match and form.partner != "nobody":
             found["ages_are_others"] = len(wish[: match.start()].split()) > _SUBJECT or form.type == "giving"
@@ -52,6 +55,11 @@ def with_stated(form: Form, wish: str, words: FormWords) -> Form:
         ):  # their forms have no price, but may hand over money
             found["price"] = min(amounts[0], 1e9)
         stated += ["price"] * (found.get("price", form.price) in amounts)
+    said = set(re.findall("[a-z]+", rest))
+    if "free" in said and not amounts and "free time" not in rest:
+        found["price"] = 0
+    elif said & {*words.paid} and not (form.price or amounts or form.pays):
+        found["price"] = _SOME_PRICE
     found["between"] = next((hours for word, hours in words.times.items() if word in rest), None)
     return form.model_copy(update=found | {"stated": tuple(stated)})
 

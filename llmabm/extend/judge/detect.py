@@ -63,19 +63,16 @@ class Detector:
         return None
 
     def in_context(self, form: Form, request: Request) -> Form:
-        """Mend a form with what else is known. A wish made for want of a trip takes that trip's place."""
+        """Mend a form with what else is known. Another way to make a lost trip takes that trip's place."""
         site = site_of(self._questioner, form.where)
         if form.type == "buying" and (site.to or not self._questioner.vocabulary.places):
             form = form.model_copy(update={"partner": "nobody"})  # it is not bought from a resident
         if self.judge(request.text, form).kind == "possible":
             return form
-        is_everyday = form.replaces is None or form.replaces in self._trips
-        if (
-            request.failed_action in self._trips
-            and is_everyday
-            and not (form.is_kept or form.type in EXCHANGES)
-        ):
-            form = form.model_copy(update={"replaces": request.failed_action})
+        if lost := self._trips.get(request.failed_action or ""):
+            is_same_deed = request.text.startswith(f"{lost.verb} ") and not form.is_kept
+            if is_same_deed or (form.type in ("travel", "delivery") and not form.replaces):
+                form = form.model_copy(update={"replaces": lost.name})
         closed, usual = self._questioner.closed_kinds, self._trips.get(form.replaces or "")
         if form.type != "buying" or site.kind not in closed:
             return form
@@ -84,18 +81,23 @@ class Detector:
             return form.model_copy(update={"where": usual.to[0]})
         return form.model_copy(update={"where": "", "type": "buying" if form.is_kept else "delivery"})
 
-    def judge(self, text: str, form: Form) -> Topic:
-        """Return what a wish is, given the author's description of it."""
+    def judge(self, text: str, form: Form, lost: str | None = None) -> Topic:
+        """Return what a wish is, given its description, and the action for want of which it was made."""
         site = site_in(self._questioner, form)
         topic = Topic(text=text, kind="activity", action=form.replaces, form=form)
         topic.places = (site.to,) if site.to else ()
-        if form.type in _KINDS:
+        is_own_car = (
+            form.mode == "car" and form.partner == "nobody" and (not form.price or "my" in text.split())
+        )
+        if is_own_car and not form.between:  # which is how those who have one travel already
+            topic.kind = "possible"
+        elif form.type in _KINDS:
             topic.kind = _KINDS[form.type]
         elif form.type == "buying" and form.partner != "nobody":
             topic.kind = "exchange"
         elif form.is_kept:
             topic.kind = "thing"
-        elif form.type != "earning" and (action := self._doing_it(text, form, site)):
+        elif form.type != "earning" and (action := self._doing_it(text, form, site, lost)):
             topic.kind, topic.action = "possible", action
         elif form.is_supply(self._stocks):
             topic.kind = "thing"
@@ -115,7 +117,7 @@ class Detector:
                 return rivals[best(likeness)]
         return None
 
-    def _doing_it(self, text: str, form: Form, site: Site) -> str | None:
+    def _doing_it(self, text: str, form: Form, site: Site, lost: str | None) -> str | None:
         """Return the action that has the same place, company and effects, and is for the same purpose."""
         if form.replaces and form.replaces not in self._trips:  # from `retargeted`
             return form.replaces if self._goes_to(self._actions[form.replaces], site) else None
@@ -127,7 +129,9 @@ class Detector:
             action = self._actions.get(name)
             if action is None or not action.to:
                 is_idle = site.at == "own" and form.partner == "nobody" and form.type == "activity"
-                if is_idle and not form.helps and likeness[name] >= _SAME_DEED:
+                # Whoever loses a trip stays at home anyway, so to pass the time there changes nothing.
+                is_pastime = lost in self._trips and not form.replaces
+                if is_idle and not form.helps and (is_pastime or likeness[name] >= _SAME_DEED):
                     return name
             elif self._goes_to(action, site):
                 is_alone = form.partner == "nobody" or (
@@ -144,6 +148,8 @@ class Detector:
             return site.at == "other" and action.to[0] in ("friend", "home")
         if action.to == ("base",):
             return site.at == "map" and site.to == site_of(self._questioner, action.noun or "").to
+        if site.at == "streets" and "park" in action.to:  # a draft's outing would go there too
+            return True
         if site.at != "map":
             return site.at != "new" and action.occasion != "activity" and "home" in action.to
         return bool({site.to, site.kind} & set(action.to))
