@@ -5,7 +5,7 @@
 Each wish in wishes/ is filed with `ExtensionLoop.hear` in a small town under its shock. Its draft is approved
 as it is, and a rule-based town is run with and without it on one seed. The wish passes if the draft is used
 and all its checks hold, which draft_checks.py defines. A wish that is possible already passes if it is closed
-as such. The checks are model-labelled, and were written before any draft. Tune on tuning.toml alone.
+as such. The checks are model-labelled, and were written before any draft. Never tune on held_out.toml.
 
 Tokens are those that the loop decoded, trials included. Cached answers cost none, so to measure the cost
 give --cache a new file.
@@ -103,7 +103,7 @@ def main() -> None:
     """Print a line for each wish, and the totals."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model", nargs="?", default=DEFAULT_MODEL)
-    parser.add_argument("--held-out", action="store_true", help="use the half that is kept from tuning")
+    parser.add_argument("--held-out", action="store_true", help="use the wishes that are kept from tuning")
     parser.add_argument("--show", action="store_true", help="print each draft, and each held-out wish")
     parser.add_argument("--author", metavar="MODEL", help="the loop's author_llm")
     parser.add_argument("--only", metavar="WORDS", action="append", help="wishes with these words, or kind")
@@ -112,8 +112,11 @@ def main() -> None:
     hidden = arguments.held_out and not arguments.show
     if hidden:
         logging.getLogger("llmabm").setLevel(logging.ERROR)  # a warning can quote a draft
-    path = FOLDER / ("held_out.toml" if arguments.held_out else "tuning.toml")
-    wishes = tomllib.loads(path.read_text(encoding="utf-8"))["wish"]
+    wishes = [
+        wish
+        for name in (["held_out"] if arguments.held_out else ["tuning", "tuning_2"])
+        for wish in tomllib.loads((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))["wish"]
+    ]
     wishes = [w for w in wishes if any(o in w["words"] or o == w["kind"] for o in arguments.only or [""])]
     if not wishes:
         parser.error("no wish matches --only")

@@ -212,9 +212,9 @@ def test_ages_prices_and_times_that_a_wish_spells_out_are_kept(tmp_path):
     assert feature.action[0].says == ("play bowls",) and len(games) and games["time"].min() >= 17
 
 
-def test_a_way_to_travel_that_names_no_trip_is_offered_for_several(tmp_path):
+def test_a_way_to_travel_that_names_no_trip_is_for_commuting(tmp_path):
     model, _, uses = lived(tmp_path, "use my bike", {"Type": "travel", "By": "bike"}, "travel")
-    assert {model.rulebook.actions[name].instead_of for name in uses["action"]} >= {"work", "grocery"}
+    assert {model.rulebook.actions[name].instead_of for name in uses["action"]} == {"work", "school"}
     assert set(uses["mode"]) == {"cycle"}
 
 

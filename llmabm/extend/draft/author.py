@@ -50,7 +50,8 @@ _MOST_TOKENS = 6
 _SURE = math.log(0.85)
 #: How sure it must be to say yes. It leans towards yes, and most of all about a mood.
 _YES_PLAIN, _YES, _YES_SURE = 0.55, 0.8, 0.87
-_ALONE = 0.28  # the chance of "nobody" from which a deed is done alone
+#: The chance of "nobody" from which a deed is done alone, and the same if the wish names someone.
+_ALONE, _ALONE_IF_NAMED = 0.12, 0.56
 _NEVER = 100
 _LEAN = 1.2  # log-odds, for or against an answer that the wish's own words make likely
 _A_WAY = 0.65  # a cosine
@@ -215,7 +216,7 @@ class Author:
         chances = await self._questioner.weigh("describe", options, **self._facts(f"{label}:"))
         said = set(re.findall("[a-z]+", self._lines[0].lower()))
         named = said & {*self._words.company, *(word for each in options.values() for word in each)}
-        if not needed and chances["nobody"] >= _ALONE * (2 if named else 1):
+        if not needed and chances["nobody"] >= (_ALONE_IF_NAMED if named else _ALONE):
             self._lines.append(f"{label}: {options['nobody'][0]}")
             return "nobody"
         name = await self._scored(label, options, {"nobody": -_NEVER})

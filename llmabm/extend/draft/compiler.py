@@ -19,8 +19,6 @@ from .sheet import Sheet, Table, both
 _SAME_GOOD, _SAME_TRIP = 0.75, 0.55  # cosines
 #: The share of a need's relief that a meal gives, or a day of owning something, as against a stock.
 _PORTION = 0.25
-#: Travel that names no trip is offered for so many of the scenario's first, since each costs questions.
-_TRIPS = 3
 _VEHICLES = {"cycle": "bicycles", "car": "cars"}
 
 
@@ -84,9 +82,11 @@ class Compiler:
         if form.partner != "nobody" or site.at == "other":
             self._meet(action, self._says["join"].replace("DEED", self._deed))
         self._go(action, site)
-        for lever in self._helps:
+        for lever in dict.fromkeys([*self._helps, *self._fetched(parent if site.to else None)]):
             # What is eaten or used on the spot is no stock to take home.
-            is_used_up = form.lasts == "hours" or (form.type == "activity" and not (parent and form.price))
+            is_used_up = form.lasts == "hours" or (
+                form.type == "activity" and not (parent and (form.price or site.to))
+            )
             usual = step_of(lever.name, parent.effects.get(lever.name, "0")) if parent else None
             step = usual if usual and usual * lever.step > 0 and not is_used_up else None
             self._ease(action, lever, share=_PORTION if lever.is_stock and is_used_up else 1, step=step)
@@ -101,12 +101,20 @@ class Compiler:
             doing = self._says["doing"].replace("DEED", self._deed)
             self._sheet.add("tell", when=f"{since} <= {self._interval()}", text=doing[:300])
 
+    def _fetched(self, trip: Action | None) -> list[Lever]:
+        """Return the stocks that a trip is made for. The same trip to another place fetches them too."""
+        steps = {name: step_of(name, effect) or 0 for name, effect in trip.effects.items()} if trip else {}
+        return [
+            each for each in self._levers.values() if each.is_stock and steps.get(each.name, 0) >= each.step
+        ]
+
     def _travel(self) -> None:
         """The same trip as a habit's, by one mode. With a partner, the vehicle is theirs."""
         form, vehicle = self._form, _VEHICLES.get(self._form.mode or "")
         named, verbs = self._trips.get(form.replaces or ""), self._questioner.form_words.verbs
         buys = vehicle == "bicycles" and any("buying" in verbs.get(w, ()) for w in self._request.text.split())
-        for parent in [named] if named else list(self._trips.values())[:_TRIPS]:
+        commutes = [trip for trip in self._trips.values() if trip.to == ("base",)]
+        for parent in [named] if named else commutes or list(self._trips.values())[:1]:
             towards = self._says["towards"].replace("PLACE", parent.noun or parent.name)
             deed, name = f"{self._deed} {towards}", f"{self._sheet.stem}_{parent.name}"
             action = self._offer(self._deed, parent) if named else self._offer(deed, parent, name)
