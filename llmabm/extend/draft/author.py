@@ -208,7 +208,13 @@ class Author:
         if line in options:
             return await self._scored(labels[line], options[line])
         text = bare(await self._written(labels[line]), self._questioner.words, keep_own=True)
-        return "" if text in ("none", "nothing") else text
+        if text in ("none", "nothing"):
+            return ""
+        wish = self._lines[0].partition(": ")[2].lower()
+        is_copied = re.search(rf"\b{re.escape(text)}\n", self._words.examples) and text not in wish
+        if line == "thing" and is_copied and text not in self._levers:  # as a very small author does
+            return bare(wish.partition(" ")[2], self._questioner.words)
+        return text
 
     async def _partner(self, *, needed: bool) -> str:
         """The kinds of partner count together against nobody."""

@@ -51,7 +51,7 @@
         </template>
 
         <template v-if="request.draft">
-          <h3>Trial <span v-if="request.trial" class="la-quiet">{{ request.trial.agents }} agents, {{ request.trial.days }} days{{ edited ? ", before your edit" : "" }}</span></h3>
+          <h3>Trial <span v-if="request.trial" class="la-quiet">{{ request.trial.agents }} agents, {{ request.trial.days }} {{ request.trial.days === 1 ? "day" : "days" }}{{ edited ? ", before your edit" : "" }}</span></h3>
           <table v-if="request.trial" class="la-trial">
             <tr><th>Measure</th><th>Without</th><th>With it</th></tr>
             <tr v-for="row in request.trial.rows"><td v-for="cell in row">{{ cell }}</td></tr>
@@ -60,7 +60,7 @@
           <p v-if="request.trial && request.trial.unused" class="la-quiet">Nobody took it up, so the trial shows only that it loads.</p>
         </template>
 
-        <form v-if="asks && undecided && request.draft" class="la-row la-wish" @submit.prevent="send({ do: 'change', run, id, text: change })">
+        <form v-if="asks && undecided && request.draft" class="la-row la-wish la-change" @submit.prevent="send({ do: 'change', run, id, text: change })">
           <input v-model="change" maxlength="300" aria-label="A change in words" placeholder="A change in words: make it cost 20">
           <button class="la-button" :disabled="!change.trim() || c.working || edited">Change it</button>
         </form>
