@@ -20,7 +20,7 @@ _BESIDE = 1.0 * _GB
 _EMBEDDER = 0.09 * _GB
 _BYTES_A_SECOND = 100e6 / 8
 # What `make run` decodes with an empty cache: the job default-burglary in benchmarks/jobs.toml.
-_DEFAULT_RUN_TOKENS = 5600
+_RUN_TOKENS, _AUTHOR_TOKENS = 5600, 2500
 
 
 def doctor(
@@ -84,6 +84,7 @@ def _suited(memory: float, disk: float) -> str:
 
 
 def _default_run(llm: str | None) -> Iterator[str]:
+    from ..extend.draft.author import AUTHOR_BYTES, DEFAULT_AUTHOR
     from ..llm.embedder import DEFAULT_EMBEDDER, FILES
     from ..llm.scheduler import DEFAULT_MODEL
     from ..llm.speed import DEFAULT_SHAPE, expected_rate, measured_rate
@@ -101,14 +102,19 @@ def _default_run(llm: str | None) -> Iterator[str]:
             f"Speed: {name} should read {rate:.0f} tokens a second, as estimated by timing one layer of a "
             "model of that size."
         )
+    # The default model has a larger author, whose tokens take longer in proportion.
+    slower = AUTHOR_BYTES / _MODELS[name] if name == DEFAULT_MODEL else 1
+    if name == DEFAULT_MODEL and not is_fetched(DEFAULT_AUTHOR):
+        downloads[DEFAULT_AUTHOR] = AUTHOR_BYTES
     if not fetched_files(HubName(DEFAULT_EMBEDDER), FILES):
         downloads[DEFAULT_EMBEDDER] = _EMBEDDER
     if downloads:
         listed = " and ".join(f"{each} ({size / _GB:.1f} GB)" for each, size in downloads.items())
         yield f"Downloads: {listed}, in {_time(sum(downloads.values()) / _BYTES_A_SECOND)} at 100 Mbit/s."
+    seconds = (_RUN_TOKENS + slower * _AUTHOR_TOKENS) / rate
     yield (
-        f"The default run: with an empty cache it reads about {_DEFAULT_RUN_TOKENS:,} tokens, in "
-        f"{_time(_DEFAULT_RUN_TOKENS / rate)}. Later runs find their answers in the cache."
+        f"The default run: with an empty cache it reads about {_RUN_TOKENS + _AUTHOR_TOKENS:,} tokens, in "
+        f"{_time(seconds)}. Later runs find their answers in the cache."
     )
 
 

@@ -285,3 +285,9 @@ def test_a_wish_replaces_a_lost_trip_only_if_it_serves_the_same_end(tmp_path, wo
         (request,) = pipeline.file([Wish(agent=1, day=0, words=words, action="work")])
         pipeline.judge(request)
     assert (request.kind, request.form.replaces) == (kind, replaces)
+
+
+def test_a_habit_at_a_named_place_goes_there_whatever_the_author_would_say(tmp_path):
+    model, _, uses = lived(tmp_path, "work at the library for a while", {}, "place")
+    assert uses["place"].notna().all() and set(uses["action"]) == {"work_at_the_library"}
+    assert model.rulebook.actions["work_at_the_library"].instead_of == "work"

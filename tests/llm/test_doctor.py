@@ -30,7 +30,8 @@ def test_a_new_machine_is_told_the_downloads_and_the_time_and_fetches_nothing(ex
     assert f"of {psutil.virtual_memory().total / GB:.1f} GB" in said
     assert re.search(r"should read [1-9]\d* tokens a second", said)
     assert re.search(
-        r"Downloads: \S+1.7B-Instruct \(3.4 GB\) and \S+MiniLM\S+ \(0.1 GB\), in about 5 min", said
+        r"Downloads: \S+1.7B-Instruct \(3.4 GB\) and \S+3B \(6.2 GB\) and \S+ \(0.1 GB\), in about 13 min",
+        said,
     )
     assert re.search(r"The default run: .* in about \d", said)
 

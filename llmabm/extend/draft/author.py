@@ -220,13 +220,16 @@ class Author:
         """The kinds of partner count together against nobody."""
         label, options = self._words.labels["partner"], self._words.options["partner"]
         chances = await self._questioner.weigh("describe", options, **self._facts(f"{label}:"))
-        said = set(re.findall("[a-z]+", self._lines[0].lower()))
-        named = said & {*self._words.company, *(word for each in options.values() for word in each)}
+        said = re.findall("[a-z']+", self._lines[0].partition(": ")[2].lower())
+        needed = needed or any(
+            word in said[1:] for name in ("friends", "neighbours") for word in options[name]
+        )
+        named = {*said} & {*self._words.company, *(word for each in options.values() for word in each)}
         if not needed and chances["nobody"] >= (_ALONE_IF_NAMED if named else _ALONE):
             self._lines.append(f"{label}: {options['nobody'][0]}")
             return "nobody"
         name = await self._scored(label, options, {"nobody": -_NEVER})
-        return "friends" if name == "household" and said & {*self._words.remote} else name
+        return "friends" if name == "household" and {*said} & {*self._words.remote} else name
 
     async def _helps(self, name: str, found: Mapping[str, Any]) -> bool:
         words, lever = name.replace("_", " "), self._levers[name]

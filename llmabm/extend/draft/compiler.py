@@ -64,7 +64,10 @@ class Compiler:
         action = parent.model_dump(exclude_defaults=True, exclude={"verb", "noun", "going"})
         says = parent.says[0].replace(parent.noun, self._form.where) if parent.noun else self._deed
         action |= {"name": self._sheet.stem, "says": says, "means": self._request.text}
-        action |= {"when": both(parent.when, *self._ages()), "to": self._place(self._site)}
+        site = self._site
+        if site.at == "map" and site.kind not in self._questioner.vocabulary.in_town:
+            site = Site("new", bare(self._form.where, self._questioner.words))  # it is out of their reach
+        action |= {"when": both(parent.when, *self._ages()), "to": self._place(site)}
         if not self._rulebook.plan_of(parent):  # format 1 does not say whose a place's variable is
             names = {name for name, each in self._rulebook.variables.items() if each.of == "place"}
             action["chance"] = through("there", parent.chance, names)
@@ -225,7 +228,9 @@ class Compiler:
                 need.when for each in self._rulebook.in_force for need in each.need if need.goal in goals
             ]
             when = both(
-                *self._ages(adult=True), *self._times(), " or ".join(needs if needy else ()) or "true"
+                *self._ages(adult=True),
+                *self._times(),
+                " or ".join(needs if needy and "" not in goals else ()) or "true",
             )
             action |= {"occasion": DAILY, "says": deed, "means": self._request.text, "when": when}
             action |= {"rate": self._rate(0.1 if self._form.is_kept else 0.3), "effects": {}, "transfer": []}

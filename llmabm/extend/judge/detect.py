@@ -1,5 +1,6 @@
 """Judge a wish by what its form would change, and tell whether it has been made before."""
 
+import re
 from collections.abc import Sequence
 
 from ...features.format import Action
@@ -49,8 +50,14 @@ class Detector:
         return Topic(text=text, kind="unjudged")
 
     def retargeted(self, text: str) -> Form | None:
-        """Read a wish as an action of the scenario's own occasions, such as a crime, at some other place."""
+        """Read a wish as one of the scenario's own actions at some other place, which needs no author."""
         questioner, deeds = self._questioner, {}
+        for name, trip in self._trips.items():
+            place = re.match(rf"{re.escape(trip.verb or '')} (.+?)(?: for .*)?$", text)
+            if place and trip.to != ("friend",) and " with " not in text:
+                rooms = {*place[1].split()} & {*questioner.form_words.places["own"]}
+                where = min(rooms) if rooms and site_of(questioner, place[1]).at == "new" else place[1]
+                return Form(type="activity", deed=f"{trip.verb} {place[1]}", replaces=name, where=where)
         for name, action in self._specials.items():
             if text.startswith(f"{action.verb} "):
                 return Form(type="activity", replaces=name, where=text.removeprefix(f"{action.verb} "))
@@ -130,8 +137,8 @@ class Detector:
             if action is None or not action.to:
                 is_idle = site.at == "own" and form.partner == "nobody" and form.type == "activity"
                 # Whoever loses a trip stays at home anyway, so to pass the time there changes nothing.
-                is_pastime = lost in self._trips and not form.replaces
-                if is_idle and not form.helps and (is_pastime or likeness[name] >= _SAME_DEED):
+                is_pastime = lost in self._trips or likeness[name] >= _SAME_DEED
+                if is_idle and is_pastime and not (form.helps or form.replaces):
                     return name
             elif self._goes_to(action, site):
                 is_alone = form.partner == "nobody" or (
