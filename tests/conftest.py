@@ -37,9 +37,9 @@ SLOWEST = (
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers(config):
-    """Work in parallel only where each worker can be held to cores of its own."""
+    """Work in parallel only where workers can be held to cores. Two share a core, since tests often wait."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
-    return min(cores, MOST_WORKERS) if cores > 1 else 0
+    return min(2 * cores, MOST_WORKERS) if cores > 1 else 0
 
 
 def pytest_configure(config):

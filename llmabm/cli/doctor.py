@@ -20,7 +20,7 @@ _BESIDE = 1.0 * _GB
 _EMBEDDER = 0.09 * _GB
 _BYTES_A_SECOND = 100e6 / 8
 # What `make run` decodes with an empty cache: the job default-burglary in benchmarks/jobs.toml.
-_RUN_TOKENS, _AUTHOR_TOKENS = 5600, 2500
+_RUN_TOKENS, _AUTHOR_TOKENS = 5500, 2600
 
 
 def doctor(

@@ -1,5 +1,6 @@
 """The loop's questions to the language model and the embedder. They are batched as agents' are."""
 
+import re
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -98,10 +99,11 @@ class Questioner:
         prompt = self.prompts.render(f"extend/{template}", facts)
         ends = (*_ENDS, *(f" {word} " for word in self.words.clause_ends))
         written: Written = await ask(Writing(prompt, seed, 12, 0.7, ends))
-        before, comma, _ = written.text.partition(",")
+        text = re.sub(rf" (?:{'|'.join(map(re.escape, self.words.clause_ends))})$", "", written.text.rstrip())
+        before, comma, _ = text.partition(",")
         if comma and before.count(" ") >= 2:  # an earlier comma lies between two adjectives
             return before
-        parts = written.text.replace(",", "").split()
+        parts = text.replace(",", "").split()
         joints = [at for at, word in enumerate(parts) if at > 1 and word in self.words.prepositions]
         return " ".join(parts[: joints[-1]] if written.cut and joints else parts)
 

@@ -229,7 +229,7 @@ def test_the_commands_attach_and_show(places, tmp_path, capsys):
 
     places[["id", "e2", "e10"]].to_csv(source := tmp_path / "a.csv", index=False)
     assert status("attach", source, "--out", out := tmp_path / "a.parquet") == 0
-    assert "(100%) have a vector of their own, 2 wide" in capsys.readouterr().out
+    assert "(100%) have a vector of their own, with 2 " in capsys.readouterr().out
     assert status("attach", source, "--out", out) == 2 and "--overwrite" in capsys.readouterr().err
     assert status("show", out, "--neighbourhoods", 3, "--png", tmp_path / "a.png") == 0
     assert "3 kinds" in capsys.readouterr().out and (tmp_path / "a.png").stat().st_size > 10_000

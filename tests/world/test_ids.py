@@ -38,7 +38,7 @@ def test_distinct_ids_stay_distinct(tmp_path, ids, count):
         (["12345678901234500", "12345678901234500"], "has rounded"),
         (["1", "2", "Average"], "line 4.*total or an average"),
         (["H1", "Grand Total"], "total or an average"),
-        (["1", "2", "Mittelwert", "Summe"], "line 4.*all numbers"),
+        (["1", "2", "Mittelwert", "Summe"], "line 4.*not a number"),
     ],
 )
 def test_rounded_ids_and_totals_are_refused(tmp_path, ids, message):

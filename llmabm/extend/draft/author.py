@@ -225,11 +225,14 @@ class Author:
             word in said[1:] for name in ("friends", "neighbours") for word in options[name]
         )
         named = {*said} & {*self._words.company, *(word for each in options.values() for word in each)}
-        if not needed and chances["nobody"] >= (_ALONE_IF_NAMED if named else _ALONE):
+        is_remote = bool({*said} & {*self._words.remote})
+        if not (needed or (named and is_remote)) and chances["nobody"] >= (
+            _ALONE_IF_NAMED if named else _ALONE
+        ):
             self._lines.append(f"{label}: {options['nobody'][0]}")
             return "nobody"
         name = await self._scored(label, options, {"nobody": -_NEVER})
-        return "friends" if name == "household" and {*said} & {*self._words.remote} else name
+        return "friends" if name == "household" and is_remote else name
 
     async def _helps(self, name: str, found: Mapping[str, Any]) -> bool:
         words, lever = name.replace("_", " "), self._levers[name]

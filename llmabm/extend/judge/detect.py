@@ -72,6 +72,8 @@ class Detector:
     def in_context(self, form: Form, request: Request) -> Form:
         """Mend a form with what else is known. Another way to make a lost trip takes that trip's place."""
         site = site_of(self._questioner, form.where)
+        if (special := self._specials.get(request.failed_action or "")) and site.kind in special.to:
+            return Form(type="activity", replaces=special.name, where=form.where)  # it only tries again
         if form.type == "buying" and (site.to or not self._questioner.vocabulary.places):
             form = form.model_copy(update={"partner": "nobody"})  # it is not bought from a resident
         if self.judge(request.text, form).kind == "possible":

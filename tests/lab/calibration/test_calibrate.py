@@ -185,7 +185,7 @@ def test_other_shares_make_up_the_total_and_other_entries_stay(tmp_path):
         ("day,drive\n0,1\n", {"temperature": (1, 2)}, {"scenario": Closed}, r"Add \*\*kwargs"),
         ("day,driving\n0,1\n", {"nurses": (0, 1)}, {}, "--match driving=COLUMN"),
         ("day,drive\n0,1\n", {"nurses": (0, 1)}, {"fit_to": "walk"}, "no figure is called 'walk'"),
-        ("day,drive\n0,1\n", {"nurses": (0, 1)}, {"match": {"drive": "fly"}}, "no daily 'fly'"),
+        ("day,drive\n0,1\n", {"nurses": (0, 1)}, {"match": {"drive": "fly"}}, "'fly', which is not a daily"),
         ("day,parks\n0,-26\n", {"nurses": (0, 1)}, {}, "column called change"),
         ("day,drive\n0,1\n", {"offsets.fly": (0, 1)}, {}, "No value of offsets.fly made any difference"),
         ("measure,day,change\ndrive,0,5\n", {"nurses": (0, 1)}, {}, "--baseline"),
