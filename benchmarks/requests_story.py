@@ -15,7 +15,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import tomli_w
+from matplotlib.figure import Figure
 
 import llmabm
 from llmabm.llm.scheduler import DEFAULT_MODEL
@@ -51,6 +53,21 @@ def tell(done: Run, control: Run) -> None:
             print(f"  {name}, a day from day {first}: {with_it[name]:.3g} against {value:.3g}")
 
 
+def draw(done: pd.DataFrame, control: pd.DataFrame, path: Path) -> None:
+    """Plot the daily uses of each approved action, and the trips to work with and without them."""
+    figure = Figure(figsize=(8, 2.8), layout="constrained")
+    left, right = figure.subplots(1, 2, sharex=True)
+    for name, uses in done.filter(regex="^uses_").items():
+        left.plot(done["day"], uses.fillna(0), marker="o", label=str(name)[5:].replace("_", " "))
+    for label, daily in (("With the extensions", done), ("Without them", control)):
+        right.plot(daily["day"], daily["visits_work"], marker="o", label=label)
+    for axes, title in ((left, "Times that each new action was taken"), (right, "Trips to work")):
+        axes.set(title=title, xlabel="Day", xticks=done["day"], ylim=(0, None))
+        if axes.lines:
+            axes.legend(frameon=False)
+    figure.savefig(path, dpi=110)
+
+
 def main() -> None:
     """Print each seed's outcome."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -58,7 +75,7 @@ def main() -> None:
     parser.add_argument("--stories", nargs="+", choices=["burglary", *SHOCKS], default=["burglary"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
     parser.add_argument("--author", metavar="MODEL", help="the loop's author_llm")
-    parser.add_argument("--keep", type=Path, help="a new folder in which to keep the runs")
+    parser.add_argument("--keep", type=Path, help="a new folder in which to keep the runs and plots")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, llmabm.LLM(arguments.model) as llm:
         for seed, story in product(arguments.seeds, arguments.stories):
@@ -71,6 +88,7 @@ def main() -> None:
             )
             print(f"{story}, seed {seed}: {done.record['stats']['request_tokens']:,} tokens on requests")
             tell(done, control)
+            draw(done.daily, control.daily, folder / f"{seed}.png")
             sys.stdout.flush()
 
 
