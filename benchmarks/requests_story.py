@@ -74,6 +74,7 @@ def main() -> None:
     parser.add_argument("model", nargs="?", default=DEFAULT_MODEL)
     parser.add_argument("--stories", nargs="+", choices=["burglary", *SHOCKS], default=["burglary"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
+    parser.add_argument("--days", type=int, help="stop after so many days")
     parser.add_argument("--author", metavar="MODEL", help="the loop's author_llm")
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the runs and plots")
     arguments = parser.parse_args()
@@ -81,6 +82,7 @@ def main() -> None:
         for seed, story in product(arguments.seeds, arguments.stories):
             scenario, given = settings(story, Path(scratch))
             given |= {"llm": llm, "author_llm": arguments.author, "progress": False, "seed": seed}
+            given |= {"days": arguments.days} if arguments.days else {}
             folder = (arguments.keep or Path(scratch)) / story.replace(" ", "-")
             done, control = (
                 llmabm.run(scenario, review=review, out=folder / f"{seed}-{review}", **given)
