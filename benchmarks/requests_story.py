@@ -62,7 +62,7 @@ def draw(done: pd.DataFrame, control: pd.DataFrame, path: Path) -> None:
     for label, daily in (("With the extensions", done), ("Without them", control)):
         right.plot(daily["day"], daily["visits_work"], marker="o", label=label)
     for axes, title in ((left, "Times that each new action was taken"), (right, "Trips to work")):
-        axes.set(title=title, xlabel="Day", xticks=done["day"], ylim=(0, None))
+        axes.set(title=title, xlabel="Day", xticks=done["day"], ylim=(0, 1.1 * axes.get_ylim()[1]))
         if axes.lines:
             axes.legend(frameon=False)
     figure.savefig(path, dpi=110)

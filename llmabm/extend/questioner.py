@@ -99,7 +99,8 @@ class Questioner:
         prompt = self.prompts.render(f"extend/{template}", facts)
         ends = (*_ENDS, *(f" {word} " for word in self.words.clause_ends))
         written: Written = await ask(Writing(prompt, seed, 12, 0.7, ends))
-        text = re.sub(rf" (?:{'|'.join(map(re.escape, self.words.clause_ends))})$", "", written.text.rstrip())
+        endings = "|".join(map(re.escape, self.words.clause_ends))
+        text = re.sub(rf" (?:for a )?(?:{endings})$", "", written.text.rstrip())
         before, comma, _ = text.partition(",")
         if comma and before.count(" ") >= 2:  # an earlier comma lies between two adjectives
             return before
