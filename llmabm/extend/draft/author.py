@@ -158,7 +158,7 @@ class Author:
         """Return what a wish's own words say for and against each type."""
         nearest = self._questioner.embed(said) @ self._questioner.embed(self._words.ways).T
         if nearest.max() < _A_WAY or re.search(self._words.outing, wish):
-            offsets = {"travel": -_NEVER}
+            offsets: dict[str, float] = {"travel": -_NEVER}
         else:  # a bare verb gives the author too little to go on
             offsets = {"travel": _LEAN if len(said) > 1 else _NEVER}
         if "my" in said or said[0] in self._words.residents:

@@ -53,11 +53,11 @@ class Detector:
         """Read a wish as one of the scenario's own actions at some other place, which needs no author."""
         questioner, deeds = self._questioner, {}
         for name, trip in self._trips.items():
-            place = re.match(rf"{re.escape(trip.verb or '')} (.+?)(?: for .*)?$", text)
-            if place and trip.to != ("friend",) and " with " not in text:
-                rooms = {*place[1].split()} & {*questioner.form_words.places["own"]}
-                where = min(rooms) if rooms and site_of(questioner, place[1]).at == "new" else place[1]
-                return Form(type="activity", deed=f"{trip.verb} {place[1]}", replaces=name, where=where)
+            named = re.match(rf"{re.escape(trip.verb or '')} (.+?)(?: for .*)?$", text)
+            if named and trip.to != ("friend",) and " with " not in text:
+                rooms = {*named[1].split()} & {*questioner.form_words.places["own"]}
+                where = min(rooms) if rooms and site_of(questioner, named[1]).at == "new" else named[1]
+                return Form(type="activity", deed=f"{trip.verb} {named[1]}", replaces=name, where=where)
         for name, action in self._specials.items():
             if text.startswith(f"{action.verb} "):
                 return Form(type="activity", replaces=name, where=text.removeprefix(f"{action.verb} "))
