@@ -92,12 +92,12 @@ class Author:
         self._questioner, self._words, self._attempt = questioner, questioner.form_words, attempt
         self._levers, self._trips = levers_of(rulebook), trips_of(rulebook)
         self._specials = specials_of(rulebook)
-        self._lines: list[str] = []
+        self._wish, self._lines = "", list[str]()
 
     async def describe(self, wish: str, problems: Sequence[str] = ()) -> Form:
         """Return the form for a wish. `problems` are why the last one failed."""
         labels = self._words.labels
-        self._lines = [f"{labels['wish']}: {wish}"]
+        self._wish, self._lines = wish.lower(), [f"{labels['wish']}: {wish}"]
         self._lines += [f"{labels['failed']}: {' '.join(each.split())[:200]}" for each in problems[:2]]
         found: dict[str, Any] = {}
         if special := await self._special(wish):
@@ -193,7 +193,7 @@ class Author:
         labels, options = self._words.labels, self._words.options
         if line == "helps":
             return [name for name in self._levers if await self._helps(name, found)]
-        if line in ("replaces", "trip"):  # travel that names no trip is for any
+        if line in ("replaces", "trip"):  # the author tends to name a trip that travel does not
             name = await self._scored(
                 labels[line], self._trip_words(), {"nothing": 2 * _LEAN * (line == "trip")}
             )
@@ -210,17 +210,16 @@ class Author:
         text = bare(await self._written(labels[line]), self._questioner.words, keep_own=True)
         if text in ("none", "nothing"):
             return ""
-        wish = self._lines[0].partition(": ")[2].lower()
-        is_copied = re.search(rf"\b{re.escape(text)}\n", self._words.examples) and text not in wish
+        is_copied = re.search(rf"\b{re.escape(text)}\n", self._words.examples) and text not in self._wish
         if line == "thing" and is_copied and text not in self._levers:  # as a very small author does
-            return bare(wish.partition(" ")[2], self._questioner.words)
+            return bare(self._wish.partition(" ")[2], self._questioner.words)
         return text
 
     async def _partner(self, *, needed: bool) -> str:
         """The kinds of partner count together against nobody."""
         label, options = self._words.labels["partner"], self._words.options["partner"]
         chances = await self._questioner.weigh("describe", options, **self._facts(f"{label}:"))
-        said = re.findall("[a-z']+", self._lines[0].partition(": ")[2].lower())
+        said = re.findall("[a-z']+", self._wish)
         needed = needed or any(
             word in said[1:] for name in ("friends", "neighbours") for word in options[name]
         )
